@@ -14,6 +14,13 @@ _FLAT = 1e-5
 _PRIOR_COPIES = 0.5  # how firmly smoothing holds a frequency that the calls leave open
 
 
+def commonest(counts: np.ndarray, most: int, least: float) -> sparse.csr_array:
+    """Haplotype × rank → 0 or 1, for up to `most` haplotypes with `least` copies or more."""
+    at = 1 + np.argsort(-counts[1:], kind="stable")[:most]  # the first is the collapsed one
+    at = at[counts[at] >= least]
+    return sparse.csr_array((np.ones(len(at)), (at, np.arange(len(at)))), (len(counts), len(at)))
+
+
 def copies_matrix(pairs: Candidates, at: np.ndarray, number: np.ndarray) -> sparse.csr_array:
     """Pair × haplotype → copies, for the pairs `at` and the haplotypes whose number is not -1."""
     ends = np.column_stack([number[pairs.first[at]], number[pairs.second[at]]])

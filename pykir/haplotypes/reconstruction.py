@@ -26,6 +26,7 @@ from pykir.output import PathLike
 
 if TYPE_CHECKING:
     from pykir.calls.genotypes import Genotypes
+    from pykir.haplotypes.linkage import Linkage
 
 _LEAST_LISTED = 1e-12
 
@@ -163,6 +164,13 @@ class Reconstruction(Displayed):
             "informs_em": estimate.in_em,
         }
         return pd.DataFrame({"id": self.ids} | {k: v[estimate.pattern] for k, v in columns.items()})
+
+    @cached_property
+    def linkage(self) -> "Linkage":
+        """The probabilities that outcome models start from."""
+        from pykir.haplotypes.linkage import restored
+
+        return restored(self)
 
     def pair_labels(self, at: np.ndarray) -> tuple[pd.Series, pd.Series]:
         """The labels of these pairs' haplotypes, in alphabetical order."""

@@ -34,6 +34,12 @@ _TUNING_SWEEPS, _TUNING_PEOPLE = 24, 20_000
 _CENTRE, _SPREAD = np.array([np.log(10), 0.7]), np.array([1.5, 0.7])
 
 
+def constants_of(tuned: np.ndarray) -> Constants:
+    discount = expit(tuned[1])
+    discount[:, :, 0] = 0
+    return Constants(np.exp(tuned[0]), discount)
+
+
 @dataclass
 class _State:
     listing: Listing
@@ -70,9 +76,7 @@ class Smoother:
 
     @property
     def constants(self) -> Constants:
-        discount = expit(self.tuned[1])
-        discount[:, :, 0] = 0
-        return Constants(np.exp(self.tuned[0]), discount)
+        return constants_of(self.tuned)
 
     def run(self, rough: Estimate, tol: float, max_sweeps: int) -> Estimate:
         people, halves = self.cohort.people, self._halves()

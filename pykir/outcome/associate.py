@@ -220,7 +220,8 @@ def matched(
     unlisted = np.ones(len(fit.ids), dtype=bool)
     unlisted[position[position >= 0]] = False
     reasons = data.left_out | dict.fromkeys(fit.ids[unlisted], "has calls but no phenotypes")
-    prior = Prior(fit.estimate, fit.estimate.pattern[fit.ids.get_indexer(data.ids)], is_reestimated)
+    pattern = fit.estimate.pattern[fit.ids.get_indexer(data.ids)]
+    prior = Prior(fit.linkage.estimate, pattern, is_reestimated, fit.linkage)
     return prior, data, pd.DataFrame({"id": list(reasons), "reason": list(reasons.values())})
 
 

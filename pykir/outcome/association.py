@@ -146,7 +146,9 @@ class Association(Displayed):
     def comparison(self) -> pd.DataFrame:
         """Each haplotype's frequency without and with the outcome."""
         both = {
-            "without_outcome": self.prior.frequencies,
+            "without_outcome": replace(
+                self.prior, estimate=self.prior.linkage.estimate
+            ).frequencies,
             "with_outcome": self.reconstruction.frequencies,
         }
         table = (

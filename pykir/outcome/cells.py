@@ -19,6 +19,7 @@ from pykir.haplotypes.candidates import (
     offsets_of,
     ranges,
 )
+from pykir.haplotypes.linkage import Linkage
 from pykir.haplotypes.listing import thinned
 from pykir.haplotypes.reconstruction import Estimate
 from pykir.outcome.terms import Term
@@ -35,6 +36,7 @@ class Prior:
     estimate: Estimate
     pattern: np.ndarray  # of the people with an outcome
     is_reestimated: bool
+    linkage: Linkage | None = None  # for standard errors
 
     @cached_property
     def has_alleles(self) -> np.ndarray:

@@ -87,8 +87,7 @@ def impute(fit: Reconstruction, result: Likelihood, m: int, seed: int) -> Imputa
     drawn_cells, drawn_pairs = [], []
     for _ in track(range(m), "Imputing"):
         coefficients, log_ratio, nuisance = result.uncertainty.draw(rng)
-        ratio = np.ones(len(best.frequency))
-        ratio[result.uncertainty.haplotypes] = np.exp(log_ratio)
+        ratio = np.exp(log_ratio)
         tilted = kinds._replace(factor=kinds.factor * ratio[first] * ratio[second])
         at = joint_em.Parameters(
             best.frequency,

@@ -11,13 +11,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from pykir.haplotypes.candidates import COLLAPSED
-from pykir.haplotypes.information import BOUNDARY, copies_matrix, missing_information
+from pykir.haplotypes.candidates import Candidates, pattern_copies
+from pykir.haplotypes.information import BOUNDARY, commonest, missing_information
 from pykir.outcome.joint_em import JointFit
 from pykir.regression.matrix import Matrix, dense
 
 _MOST_HAPLOTYPES = 600  # the rest are rare, and count as known
-_SMOOTHING_COPIES = 2.0  # what smoothing adds to the information on a log frequency
 _LEAST_INFORMATION = 1.0  # on a log frequency: a flat likelihood still has bounds
 
 
@@ -26,10 +25,10 @@ class Uncertainty:
     """Square roots of covariances, so that the same arrays give errors and draws."""
 
     own: np.ndarray  # coefficient × direction
-    haplotypes: np.ndarray
-    frequency: np.ndarray  # those haplotypes × direction, on the log scale
+    ways: sparse.csr_array  # haplotype × way in which log frequencies may be wrong
+    frequency: np.ndarray  # way × direction
     through_frequency: np.ndarray  # coefficient × the same directions
-    nuisance_slope: np.ndarray  # nuisance × (coefficients, then those haplotypes)
+    nuisance_slope: np.ndarray  # nuisance × (coefficients, then ways)
     is_flat: np.ndarray  # per coefficient
 
     @property
@@ -42,14 +41,20 @@ class Uncertainty:
         coefficients = self.own @ rng.standard_normal(self.own.shape[1])
         coefficients += self.through_frequency @ shared
         frequency = self.frequency @ shared
-        return coefficients, frequency, self.nuisance_slope @ np.append(coefficients, frequency)
+        nuisance = self.nuisance_slope @ np.append(coefficients, frequency)
+        return coefficients, self.ways @ frequency, nuisance
 
 
 def uncertainty(fit: JointFit, ridge: np.ndarray) -> Uncertainty:
     model, prior = fit.model, fit.model.cells.prior
     width = model.x.width
-    haplotypes = _uncertain_haplotypes(fit)
-    whole, cross, nuisance = _information(fit, haplotypes)
+    most = min(_MOST_HAPLOTYPES, 20_000_000 // (len(fit.parameters.nuisance) + 1))
+    if prior.is_reestimated:
+        ways = commonest(fit.expectation.counts, most, BOUNDARY)
+    else:
+        assert prior.linkage is not None
+        ways, root = prior.linkage.doubt(most)
+    whole, cross, nuisance = _information(fit, ways)
     slope = -splu(sparse.csc_matrix(nuisance)).solve(cross) if cross.size else cross
     whole += cross.T @ slope
 
@@ -59,38 +64,19 @@ def uncertainty(fit: JointFit, ridge: np.ndarray) -> Uncertainty:
     own = vectors[:, ~flat] / np.sqrt(values[~flat]) / scale[:, None]
     pull = -own.T @ whole[:width, width:]
     if prior.is_reestimated:
-        of_frequency = whole[width:, width:] - pull.T @ pull
-    else:
-        e = prior.estimate
-        number = _numbers(haplotypes, len(e.haplotypes))
-        lost = missing_information(e.pairs, e.probability, e.people, number)
-        of_frequency = np.diag(e.counts[haplotypes] + _SMOOTHING_COPIES) - lost.toarray()
-    values, directions = linalg.eigh(of_frequency, driver="evd")
-    root = directions / np.sqrt(np.maximum(values, _LEAST_INFORMATION))
+        of_frequency = whole[width:, width:] - pull.T @ pull + _of_reestimated(fit, ways)
+        values, directions = linalg.eigh(of_frequency, driver="evd")
+        root = directions / np.sqrt(np.maximum(values, _LEAST_INFORMATION))
     is_flat = (vectors[:, flat] ** 2).sum(axis=1) > 1e-4
-    return Uncertainty(own, haplotypes, root, own @ pull @ root, slope, is_flat)
-
-
-def _numbers(chosen: np.ndarray, size: int) -> np.ndarray:
-    number = np.full(size, -1)
-    number[chosen] = np.arange(len(chosen))
-    return number
-
-
-def _uncertain_haplotypes(fit: JointFit) -> np.ndarray:
-    prior = fit.model.cells.prior
-    counts = (fit.expectation.counts if prior.is_reestimated else prior.estimate.counts).copy()
-    counts[COLLAPSED] = 0
-    most = min(_MOST_HAPLOTYPES, 20_000_000 // (len(fit.parameters.nuisance) + 1))
-    commonest = np.argsort(-counts, kind="stable")[:most]
-    return commonest[counts[commonest] >= (BOUNDARY if prior.is_reestimated else 1.0)]
+    return Uncertainty(own, ways, root, own @ pull @ root, slope, is_flat)
 
 
 def _information(
-    fit: JointFit, haplotypes: np.ndarray
+    fit: JointFit, ways: sparse.csr_array
 ) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
-    """Complete less missing information, in blocks: of the coefficients and log frequencies; of
-    the nuisance parameters with those; and of the nuisance parameters."""
+    """Complete less missing information, in blocks: of the coefficients and ways; of the nuisance
+    parameters with those; and of the nuisance parameters. Between ways it has only what is lost
+    between kinds."""
     model, at, weights = fit.model, fit.parameters, fit.expectation.weights
     cells, layout, x = model.cells, model.cells.layout, model.x
     loss = model.density.weighted(weights)
@@ -108,7 +94,7 @@ def _information(
     nuisance_score = sparse.csr_array(
         (d.parameter_score[rows], (of_row, d.parameter[rows])), (len(cell), parameters)
     )
-    copies, within_kinds = _copies_per_kind(fit, haplotypes)
+    copies = _copies_per_kind(fit) @ ways
     person, root = cells.person[cell], np.sqrt(layout.weight)
     averaging = sparse.csr_array(
         (chance[cell] * root[person], (person, np.arange(len(cell)))), (len(root), len(cell))
@@ -119,27 +105,32 @@ def _information(
 
     whole = Matrix.of(means).gram(np.ones(len(root))) - Matrix.of(both).gram(weights[cell])
     whole[: x.width, : x.width] += x.gram(loss.weights * d.curvature)
-    whole[x.width :, x.width :] += np.diag(fit.expectation.counts[haplotypes]) - within_kinds
     cross = dense(nuisance_means.T @ means - weighted @ both)
     cross[:, : x.width] += dense(x.binned(d.parameter, loss.weights * d.cross, parameters))
     nuisance = d.information - weighted @ nuisance_score + nuisance_means.T @ nuisance_means
     return whole, cross, nuisance
 
 
-def _copies_per_kind(fit: JointFit, haplotypes: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-    """Each kind's expected copies of the haplotypes; and the information that is lost within
-    kinds, and by people without an outcome."""
-    cells, frequency = fit.model.cells, fit.parameters.frequency
-    kinds, prior = cells.layout.kinds, cells.prior
-    number = _numbers(haplotypes, len(frequency))
+def _within_kinds(fit: JointFit) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's prior weight, and its share of its kind."""
+    kinds, frequency = fit.model.cells.layout.kinds, fit.parameters.frequency
     joint = kinds.factor * frequency[kinds.first] * frequency[kinds.second]
-    chance = joint / fit.expectation.kind_prior[kinds.owner]
-    pairs = kinds if prior.is_reestimated else prior.estimate.pairs
-    at = np.arange(len(joint)) if prior.is_reestimated else cells.pair
-    averaging = sparse.csr_array((chance, np.arange(len(joint)), kinds.offsets))
-    copies = averaging @ copies_matrix(pairs, at, number)
-    if not prior.is_reestimated:
-        return copies, np.zeros((len(haplotypes),) * 2)
+    return joint, joint / fit.expectation.kind_prior[kinds.owner]
+
+
+def _copies_per_kind(fit: JointFit) -> sparse.csr_array:
+    cells = fit.model.cells
+    e, offsets = cells.prior.estimate, cells.layout.kinds.offsets
+    pairs = Candidates(offsets, *(column[cells.pair] for column in e.pairs[1:]))
+    return pattern_copies(pairs, _within_kinds(fit)[1], len(e.haplotypes))
+
+
+def _of_reestimated(fit: JointFit, ways: sparse.csr_array) -> np.ndarray:
+    """The complete information on single haplotypes, less what is lost within kinds and by people
+    without an outcome."""
+    cells, kinds = fit.model.cells, fit.model.cells.layout.kinds
+    number = (ways @ np.arange(1, ways.shape[1] + 1)).astype(int) - 1
+    joint, chance = _within_kinds(fit)
     people = np.bincount(cells.kind, fit.expectation.weights, len(kinds.sizes))
     lost = missing_information(kinds, chance, people, number)
     listed = np.diff(cells.layout.pattern_kinds) > 0
@@ -147,4 +138,4 @@ def _copies_per_kind(fit: JointFit, haplotypes: np.ndarray) -> tuple[sparse.csr_
         patterns = kinds._replace(offsets=np.unique(kinds.offsets[cells.layout.pattern_kinds]))
         chance = joint / np.add.reduceat(joint, patterns.offsets[:-1])[patterns.owner]
         lost = lost + missing_information(patterns, chance, cells.layout.silent[listed], number)
-    return copies, lost.toarray() - np.diag(prior.held_counts[haplotypes])
+    return np.diag((fit.expectation.counts + cells.prior.held_counts) @ ways) - lost.toarray()
