@@ -77,7 +77,8 @@ def test_slopes_equal_finite_differences():
     assert sum(ratios) / 2 == pytest.approx(mean, rel=1e-5)
 
 
-def test_each_person_is_phased_by_everybody_else():
+def test_each_person_is_phased_by_everybody_else(monkeypatch):
+    monkeypatch.setattr(smoothed.Smoother, "_reopened", lambda self, estimate: estimate)
     calls = pykir.read_calls(pykir.simulate(n=25, seed=1).calls)
     fit = pykir.reconstruct(calls, tol=1e-11)
     e = fit.estimate
@@ -207,3 +208,12 @@ def test_a_stand_in_does_not_claim_the_probability_that_it_stands_for():
     assert probability[3] == pytest.approx(0.03, abs=0.002)
     assert pairs.factor[3] / 2000 * 0.91 / 0.03 == pytest.approx(probability[3] / probability[0])
     assert not listing.restrain(pairs, probability)
+
+
+@pytest.mark.parametrize("method", ["smoothed", "mle"])
+def test_a_haplotype_that_could_hide_among_vague_calls_is_not_surely_absent(method):
+    """Ten settled copies without a B leave room for a B in a tenth of the vague ones."""
+    table = frame(G=["A+A"] * 5 + ["A/B+A/B"] * 200 + ["B+B"] * 50, H=["X+X"] * 205 + ["Y+Y"] * 50)
+    table = pykir.reconstruct(pykir.read_calls(table), method).haplotypes.set_index("haplotype")
+    frequency, se = table.loc["G*B~H*X", ["frequency", "se"]]
+    assert frequency + 1.96 * se > 0.05

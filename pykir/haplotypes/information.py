@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from pykir.haplotypes.candidates import COLLAPSED, Candidates, expected_counts
+from pykir.haplotypes.candidates import COLLAPSED, Candidates, expected_counts, pattern_copies
 from pykir.runtime import kernel, single_threaded
 
 BOUNDARY = 0.05
@@ -65,7 +65,18 @@ def count_variances(
         scale = (counts[free] + prior) ** -0.5
         lost.data *= scale[lost.row] * scale[lost.col]
         variance[free] *= inflation(lost)
-    return counts, variance
+    return counts, np.maximum(variance, _least_variance(pairs, probability, people, counts))
+
+
+def _least_variance(
+    pairs: Candidates, probability: np.ndarray, people: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """From the sum of squared scores. It stays finite at zero, where a haplotype that many people
+    might have is much less surely absent than its count suggests."""
+    share = pattern_copies(pairs, probability, len(counts))
+    share.data /= counts[share.indices].clip(1e-100)
+    information = people @ (share * share)
+    return np.divide(1, information, out=np.zeros(len(counts)), where=counts > 1e-100)
 
 
 def inflation(lost: sparse.coo_array, largest_block: int = _LARGEST_BLOCK) -> np.ndarray:

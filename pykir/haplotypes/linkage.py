@@ -7,7 +7,6 @@ states, and γ maximises the likelihood of the calls under a wide normal prior.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
@@ -18,15 +17,14 @@ from pykir.haplotypes.cohort import GROUP
 from pykir.haplotypes.drawing import implied_population
 from pykir.haplotypes.information import commonest
 from pykir.haplotypes.listing import base_chances
+from pykir.haplotypes.reconstruction import Estimate, Reconstruction
 from pykir.haplotypes.smoothed import constants_of
+from pykir.runtime import single_threaded
 
-if TYPE_CHECKING:
-    from pykir.haplotypes.reconstruction import Estimate, Reconstruction
-
-MARK_SD = 1.5
+_MARK_SD = 1.5
 _HAPLOTYPE_SD = 0.5**0.5  # of a log frequency around its smoothed value, before the calls
 _VAGUE = 0.1  # the share of the information on a state's frequency that its calls lose
-_LEAST_COPIES = 5.0
+_LEAST_COPIES = 10.0
 _MOST_STATES, _MOST_PAIRS = 300, 400
 _DRAWS_PER_COPY, _DRAWS = 50, (20_000, 400_000)
 _BLOCK = 4_000_000  # entries that are made dense at once
@@ -34,7 +32,7 @@ _BLOCK = 4_000_000  # entries that are made dense at once
 
 @dataclass(frozen=True)
 class Linkage:
-    estimate: "Estimate"
+    estimate: Estimate
     marks: sparse.csr_array  # haplotype × mark → 0 or 1
     _roots: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -44,7 +42,7 @@ class Linkage:
         own = commonest(self.estimate.counts, most, 1.0)
         ways = sparse.hstack([self.marks, own], "csr")
         if most not in self._roots:
-            sd = np.repeat([MARK_SD, _HAPLOTYPE_SD], [self.marks.shape[1], own.shape[1]])
+            sd = np.repeat([_MARK_SD, _HAPLOTYPE_SD], [self.marks.shape[1], own.shape[1]])
             information = observed_information(self.estimate, ways) * np.outer(sd, sd)
             values, vectors = linalg.eigh(information, driver="evd")
             # Off the maximum, information can be negative; it may undo half of the prior's.
@@ -52,35 +50,32 @@ class Linkage:
         return ways, self._roots[most]
 
 
-def restored(fit: "Reconstruction") -> Linkage:
+@single_threaded()
+def restored(fit: Reconstruction) -> Linkage:
     e = fit.estimate
-    order = [fit.loci.index(name) + 1 for name in e.order]
-    columns = [GROUP] * (len(fit.groups) > 1) + order
-    chosen = _chosen_marks(e, columns) if e.smoothing is not None else np.zeros((0, 4), int)
-    if not len(chosen):
+    columns = [GROUP] * (len(fit.groups) > 1) + [fit.loci.index(name) + 1 for name in e.order]
+    if e.smoothing is None or not len(chosen := _chosen_marks(e, columns)):
         return Linkage(e, sparse.csr_array((len(e.haplotypes), 0)))
     states, chance = _population(fit, columns)
-    every = _marked(states, chosen)
-    placeholder = sparse.csr_array((1, len(chosen)))
-    marks = sparse.vstack([placeholder, every[: len(e.haplotypes) - 1]], "csr")
+    marks, every = _marked(e.haplotypes[:, columns], chosen), _marked(states, chosen)
     return Linkage(replace(e, probability=_tilted(e, marks, every, chance)), marks)
 
 
-def _chosen_marks(e: "Estimate", columns: list[int]) -> np.ndarray:
+def _chosen_marks(e: Estimate, columns: list[int]) -> np.ndarray:
     """Rows of (column, state, column, state); a single state is paired with itself."""
-    states = e.haplotypes[1:, columns]
+    states, chromosomes = e.haplotypes[:, columns], e.counts.sum()
     found = [
-        (column, column_state, column, column_state, copies)
+        (column, state, column, state, copies)
         for column, own in enumerate(states.T)
-        for column_state, copies in enumerate(np.bincount(own, e.counts[1:]))
-        if _LEAST_COPIES <= copies <= e.counts.sum() - _LEAST_COPIES
+        for state, copies in enumerate(np.bincount(own[1:], e.counts[1:]))
+        if _LEAST_COPIES <= copies <= chromosomes - _LEAST_COPIES
     ]
     found = sorted(found, key=lambda row: -row[4])[:_MOST_STATES]
     single = np.array([row[:4] for row in found], dtype=int).reshape(-1, 4)
-    has = sparse.vstack([sparse.csr_array((1, len(single))), _marked(states, single)], "csr")
+    has = _marked(states, single)
     together = (has.T @ sparse.diags_array(e.counts) @ has).toarray()
     copies = np.diag(together)
-    lost = _lost(e, has) / (copies * (1 - copies / e.counts.sum()))
+    lost = _lost(e, has) / (copies * (1 - copies / chromosomes))
     is_wanted = (together >= _LEAST_COPIES) & (np.maximum.outer(lost, lost) >= _VAGUE)
     one, other = np.nonzero(np.triu(is_wanted, 1))
     best = np.argsort(-(lost[one] + lost[other]) * together[one, other], kind="stable")
@@ -89,14 +84,14 @@ def _chosen_marks(e: "Estimate", columns: list[int]) -> np.ndarray:
     return np.vstack([single[np.union1d(one, other)], pairs])
 
 
-def _lost(e: "Estimate", has: sparse.csr_array) -> np.ndarray:
+def _lost(e: Estimate, has: sparse.csr_array) -> np.ndarray:
     """Per column: the sum over people of the variance of their copies."""
     means = pattern_copies(e.pairs, e.probability, len(e.haplotypes)) @ has
     twice = (has * (_partners(e) @ has)).sum(axis=0)
     return e.counts @ has + twice - e.people @ (means * means)
 
 
-def _partners(e: "Estimate") -> sparse.csr_array:
+def _partners(e: Estimate) -> sparse.csr_array:
     """Haplotype × haplotype → the expected people who have both, in either order."""
     weights, size = e.probability * e.people[e.pairs.owner], len(e.haplotypes)
     one_way = sparse.csr_array((weights, (e.pairs.first, e.pairs.second)), (size, size))
@@ -111,7 +106,7 @@ def _marked(states: np.ndarray, chosen: np.ndarray) -> sparse.csr_array:
     return sparse.csc_array(entries, (len(states), len(chosen))).tocsr()
 
 
-def _population(fit: "Reconstruction", columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def _population(fit: Reconstruction, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
     e = fit.estimate
     assert e.smoothing is not None
     chromosomes = 2 * fit.settings.get("panel_people", len(fit.ids))
@@ -131,14 +126,14 @@ def _population(fit: "Reconstruction", columns: list[int]) -> tuple[np.ndarray, 
 
 
 def _tilted(
-    e: "Estimate", marks: sparse.csr_array, every: sparse.csr_array, chance: np.ndarray
+    e: Estimate, marks: sparse.csr_array, every: sparse.csr_array, chance: np.ndarray
 ) -> np.ndarray:
     """The pairs' probabilities at the best γ. `every` and `chance` describe the population."""
     pairs, chromosomes = e.pairs._replace(factor=e.probability), e.counts.sum()
     mean = e.counts @ marks
     information = observed_information(e, marks) - np.outer(mean, mean) / chromosomes
     values, vectors = linalg.eigh(information)
-    whitening = vectors / np.sqrt(values.clip(0) + MARK_SD**-2)
+    whitening = vectors / np.sqrt(values.clip(0) + _MARK_SD**-2)
 
     def loss(white: np.ndarray) -> tuple[float, np.ndarray]:
         gamma = whitening @ white
@@ -147,7 +142,7 @@ def _tilted(
         counts = expected_counts(pairs, probability, e.people, len(e.haplotypes))
         value = e.people @ np.log(likelihood) - chromosomes * np.log(weight.sum())
         slope = counts @ marks - chromosomes * (weight @ every) / weight.sum()
-        pull = gamma / MARK_SD**2
+        pull = gamma / _MARK_SD**2
         return pull @ gamma / 2 - value, (pull - slope) @ whitening
 
     options = {"gtol": 1e-3, "ftol": 0, "maxiter": 500}
@@ -155,7 +150,7 @@ def _tilted(
     return posterior(pairs, np.exp(marks @ (whitening @ best.x)))[0]
 
 
-def observed_information(e: "Estimate", marks: sparse.csr_array) -> np.ndarray:
+def observed_information(e: Estimate, marks: sparse.csr_array) -> np.ndarray:
     """Of the calls, on the log weights of these marks, with the counts taken as Poisson: complete
     less missing information, in which each haplotype's product with itself cancels."""
     means = pattern_copies(e.pairs, e.probability, len(e.haplotypes))

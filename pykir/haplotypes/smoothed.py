@@ -1,14 +1,20 @@
 """The smoothed estimator: each person is phased by a model of everybody else."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from pykir.haplotypes import listing
-from pykir.haplotypes.candidates import COLLAPSED, expected_counts, pattern_copies, posterior
+from pykir.haplotypes import listing, unsettled
+from pykir.haplotypes.candidates import (
+    COLLAPSED,
+    distinct_rows,
+    expected_counts,
+    pattern_copies,
+    posterior,
+)
 from pykir.haplotypes.cohort import GROUP, Cohort
 from pykir.haplotypes.listing import Listing
 from pykir.haplotypes.reconstruction import Estimate
@@ -29,6 +35,7 @@ _LISTED_IN_FULL = 400_000  # ordered pairs in all, beyond which the vaguest peop
 _ALWAYS_LISTED = 64
 _TOTAL_PAIRS, _NARROWEST, _WIDEST = 200_000, 100, 4_000
 _WORKING_BAR, _FINAL_BAR, _NEGLIGIBLE = 5e-3, 2e-4, 1e-6
+_LEAST_KNOWN = 1e-3  # copies of a haplotype in a panel
 _TUNING_SWEEPS, _TUNING_PEOPLE = 24, 20_000
 # The log strength and the logit discount: where they start, and how far they may stray.
 _CENTRE, _SPREAD = np.array([np.log(10), 0.7]), np.array([1.5, 0.7])
@@ -99,14 +106,20 @@ class Smoother:
             if not listing.restrain(state.listing.pairs, state.probability):
                 break
             ending = self._settle(state, tol, max_sweeps)
-        return self._estimate(state, True, *ending)
+        return self._reopened(self._estimate(state, True, *ending))
 
     def phase(self, haplotypes: np.ndarray, copies: np.ndarray) -> Estimate:
         """Against a panel alone: these people do not inform each other."""
         nobody = sparse.csr_array((len(self.cohort.people), len(copies)))
         state, likelihood = self._listed(haplotypes, copies, nobody, _TOTAL_PAIRS)
         log_likelihood = float(np.log(likelihood) @ self.cohort.people)
-        return self._estimate(self._thinned(state, _FINAL_BAR), False, log_likelihood, True, 0)
+        e = self._estimate(self._thinned(state, _FINAL_BAR), False, log_likelihood, True, 0)
+        # The model is the panel's, so its haplotypes and frequencies are kept.
+        known = 1 + np.flatnonzero(copies[1:] > _LEAST_KNOWN)
+        table, number = distinct_rows(np.concatenate([e.haplotypes, haplotypes[known]]))
+        frequency = np.bincount(number[len(e.haplotypes) :], copies[known], len(table))
+        pairs = e.pairs.renumbered(number)
+        return replace(e, haplotypes=table, pairs=pairs, frequency=frequency / copies.sum())
 
     @cached_property
     def _split(self) -> tuple[np.ndarray, np.ndarray]:
@@ -131,7 +144,7 @@ class Smoother:
     ) -> tuple[_State, np.ndarray]:
         """Everyone's pairs, scored by a panel; and each pattern's likelihood. `own` is each
         pattern's part in the panel."""
-        is_known = copies > 1e-3
+        is_known = copies > _LEAST_KNOWN
         is_known[COLLAPSED] = False
         haplotypes, copies = haplotypes[is_known], copies[is_known]
         parts, vague = list(self._in_full), self._split[1]
@@ -244,6 +257,13 @@ class Smoother:
                     np.add.reduceat(far, pairs.offsets[:-1]), pairs.sizes
                 )
         return log_likelihood, False, done
+
+    def _reopened(self, e: Estimate) -> Estimate:
+        model = unsettled.Model(self.columns, self.bases, self.constants)
+        found = Listing(e.haplotypes, e.pairs)
+        found, probability = unsettled.reopened(self.cohort, model, found, e.probability, self.rng)
+        e = replace(e, haplotypes=found.haplotypes, pairs=found.pairs, probability=probability)
+        return replace(e, frequency=e.counts / (2 * len(e.pattern)))
 
     def _estimate(
         self, state: _State, informs: bool, log_likelihood: float, converged: bool, sweeps: int

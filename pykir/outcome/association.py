@@ -145,10 +145,9 @@ class Association(Displayed):
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Each haplotype's frequency without and with the outcome."""
+        start = replace(self.prior, estimate=self.prior.linkage.estimate)
         both = {
-            "without_outcome": replace(
-                self.prior, estimate=self.prior.linkage.estimate
-            ).frequencies,
+            "without_outcome": start.frequencies,
             "with_outcome": self.reconstruction.frequencies,
         }
         table = (
