@@ -1,12 +1,14 @@
-"""Coverage and false positives of `associate` in scenario A, when most calls are ambiguous.
+"""Coverage and false positives when most calls are ambiguous: in scenario A, and at ten loci.
 Usage: vague_calls.py [REPLICATIONS]."""
 
 import sys
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pandas as pd
 from common import show
+from registry import MANY_LOCI, population
 
 import pykir
 from pykir.simulation.paper import SCENARIOS
@@ -17,6 +19,7 @@ RECONSTRUCTIONS = {
     "mle": {"method": "mle"},
     "mle, nothing collapsed": {"method": "mle", "collapse_threshold": 0},
 }
+VAGUE_LOCI = ("L0", "L4", "L9")
 NULL_ALLELE = "Gene3*G"  # in LD with Gene1*B, which has an effect
 
 
@@ -49,6 +52,52 @@ def coverage(task):
     return pd.concat(rows)
 
 
+def frequency_coverage(task):
+    scenario, ld, seed = task
+    cohort = pykir.simulate(scenario, ld, 0.8, seed=seed)
+    truth = cohort.haplotypes.set_index("haplotype")["frequency"].loc[lambda f: f >= 0.005]
+    found = pykir.reconstruct(pykir.read_calls(cohort.calls)).haplotypes.set_index("haplotype")
+    found = found.reindex(truth.index)
+    covers = 100 * ((found["frequency"] - truth).abs() <= 1.96 * found["se"])
+    return covers.rename("coverage").reset_index().assign(scenario=scenario, ld=ld)
+
+
+def founders(task):
+    """300 founders and their recombinants. At three loci the two commonest alleles are confused,
+    and have effects of 0.5 and -0.25."""
+    people, seed = task
+    rows, frequency = population(np.random.default_rng(seed), MANY_LOCI, 300, 5_000)
+    table = pd.DataFrame({x: [f"{x}*a{a}z" for a in rows[:, j]] for j, x in enumerate(MANY_LOCI)})
+    confused = [(f"{locus}*a0z", f"{locus}*a1z") for locus in VAGUE_LOCI]
+    effects = {a: size for pair in confused for a, size in zip(pair, (0.5, -0.25), strict=True)}
+    scenario = pykir.Scenario(
+        haplotypes=table.assign(frequency=frequency), confused=confused, effects=effects
+    )
+    cohort = pykir.simulate(scenario, ambiguity=0.8, n=people, seed=seed)
+    fit = pykir.reconstruct(pykir.read_calls(cohort.calls))
+
+    pairs, error, stated = fit.diplotypes, 0.0, 0.0
+    for pattern in (allele.replace("*", "[*]") for allele in effects):
+        copies = pairs["haplotype_1"].str.count(pattern) + pairs["haplotype_2"].str.count(pattern)
+        mean, square = (
+            (pairs["probability"] * copies**k).groupby(pairs["id"]).sum() for k in (1, 2)
+        )
+        true = cohort.haplotypes["haplotype"].str.count(pattern).to_numpy()[cohort.drawn].sum(1)
+        error, stated = error + ((mean - true) ** 2).sum(), stated + (square - mean**2).sum()
+
+    references = [f"{locus}*a2z" for locus in VAGUE_LOCI]
+    result = pykir.associate(fit, cohort.calls, "y ~ 1", reference=references, tol=1e-4)
+    terms = result.coefficients.query("term != 'Intercept'").dropna(subset="se")
+    truth = terms["term"].map(effects).fillna(0.0)
+    covers = 100 * truth.between(terms["ci_low"], terms["ci_high"])
+    return {
+        "people": people,
+        "squared error over stated variance": error / stated,
+        "false positives": 100 - covers[truth == 0].mean(),
+        "coverage of effects": covers[truth != 0].mean(),
+    }
+
+
 def main(replications=200):
     tasks = list(product((1 / 3, 1, 3), (0, 0.4, 0.8), range(int(replications))))
     rows = pd.concat(own for _, own in in_processes(coverage, tasks, None, "Fitting"))
@@ -64,6 +113,16 @@ def main(replications=200):
     rows = pd.DataFrame(own for _, own in in_processes(false_positives, tasks, None, "Fitting"))
     table = rows.groupby(["effect", "ambiguity"], as_index=False).mean()
     show(f"False positives for {NULL_ALLELE} at LD 0.8, in percent", table)
+
+    tasks = list(product(("A", "001"), (0, 0.4, 0.8), range(int(replications))))
+    rows = pd.concat(own for _, own in in_processes(frequency_coverage, tasks, None, "Fitting"))
+    each = rows.groupby(["scenario", "ld", "haplotype"])["coverage"].mean()
+    table = each.groupby(["scenario", "ld"]).agg(["mean", "min"]).reset_index()
+    show("Coverage of frequencies of 0.5% or more, in percent", table)
+
+    tasks = list(product((400, 2_000), range(int(replications) // 2)))
+    rows = pd.DataFrame(own for _, own in in_processes(founders, tasks, None, "Fitting"))
+    show("Ten loci", rows.groupby("people").agg(["mean", "sem"]).reset_index())
 
 
 if __name__ == "__main__":

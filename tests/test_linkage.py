@@ -94,7 +94,6 @@ def test_an_effect_does_not_leak_to_a_linked_allele(by_panel):
         fit = fit.phase(pykir.read_calls(own)) if by_panel else fit
         row = pykir.associate(fit, own, "y ~ 1", tol=1e-4).coefficients.set_index("term")
         z.append(row["estimate"][NULL_ALLELE] / row["se"][NULL_ALLELE])
-    print(np.mean(z), np.std(z))
     assert abs(np.mean(z)) < 0.7
 
 

@@ -259,7 +259,7 @@ class Smoother:
         return log_likelihood, False, done
 
     def _reopened(self, e: Estimate) -> Estimate:
-        model = unsettled.Model(self.columns, self.bases, self.constants)
+        model = unsettled.Model(self.columns, self.bases, self.cohort.frequencies, self.constants)
         found = Listing(e.haplotypes, e.pairs)
         found, probability = unsettled.reopened(self.cohort, model, found, e.probability, self.rng)
         e = replace(e, haplotypes=found.haplotypes, pairs=found.pairs, probability=probability)

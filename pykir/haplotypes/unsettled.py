@@ -20,12 +20,14 @@ from pykir.runtime import kernel
 _MOST_CHOICES = 8  # the commonest of the states that a call allows
 _LEAST_MOVED, _COARSEST = 1e-3, 0.02  # of a person's probability
 _MOST_NEW_PAIRS = 2_000_000  # unless that would take moves coarser than the coarsest
+_TRUST = 0.75  # in the other loci: a stretch says less when one's own haplotype is not counted
 _NONE = -1
 
 
 class Model(NamedTuple):
     columns: np.ndarray
     bases: list[np.ndarray]  # per column of the table of states
+    frequencies: list[np.ndarray]  # likewise; from each locus alone, which no sweep has swayed
     constants: Constants
 
 
@@ -138,7 +140,7 @@ def _moves(
     twin = _positions(variants, table)
     free *= (1 - (total[twin] - _entries(willing, twin, state[source]))).clip(0, 1)
 
-    odds = _odds(model, column, table, total, settled, source, variants) if len(free) else free
+    odds = _odds(model, column, table, settled, source, variants) if len(free) else free
     shape = len(table), states
     return _Moves(*(sparse.csr_array((v, (source, target)), shape) for v in (odds, odds * free)))
 
@@ -147,7 +149,6 @@ def _odds(
     model: Model,
     column: int,
     table: np.ndarray,
-    total: np.ndarray,
     settled: np.ndarray,
     source: np.ndarray,
     variants: np.ndarray,
@@ -160,8 +161,9 @@ def _odds(
     chance = chances(stretches, counted(stretches, count), model.constants, count == 0)
     # Some states are settled less often than others, which says nothing of their frequency.
     base, strength = model.bases[column], model.constants.strength[0, model.columns == column, 0]
-    every, some = (np.bincount(table[1:, column], n[1:], len(base)) for n in (total, settled))
-    chance *= ((every + strength * base) / (some + strength * base))[scored[:, column]]
+    among_settled = np.bincount(table[1:, column], settled[1:], len(base)) + strength * base
+    state = scored[:, column]
+    chance = model.frequencies[column][state] * (chance / among_settled[state]) ** _TRUST
     return chance[: len(source)] / chance[len(source) + back]
 
 
