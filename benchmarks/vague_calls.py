@@ -1,5 +1,5 @@
 """Coverage and false positives when most calls are ambiguous: in scenario A, and at ten loci.
-Usage: vague_calls.py [REPLICATIONS]."""
+Usage: vague_calls.py [intervals|tests|frequencies|many]..."""
 
 import sys
 from dataclasses import replace
@@ -19,6 +19,7 @@ RECONSTRUCTIONS = {
     "mle": {"method": "mle"},
     "mle, nothing collapsed": {"method": "mle", "collapse_threshold": 0},
 }
+REPLICATIONS = 200
 VAGUE_LOCI = ("L0", "L4", "L9")
 NULL_ALLELE = "Gene3*G"  # in LD with Gene1*B, which has an effect
 
@@ -36,6 +37,17 @@ def false_positives(task):
     table = pykir.simulate(scenario, 0.8, ambiguity, scale, 2_000, seed).calls
     rejected = {name: 100 * (c["p_value"][NULL_ALLELE] < 0.05) for name, c in coefficients(table)}
     return {"effect": scale, "ambiguity": ambiguity} | rejected
+
+
+def null_locus(task):
+    scale, ld, seed = task
+    null = ["Gene3*G", "Gene3*H"]
+    scenario = replace(SCENARIOS["A"], effects=SCENARIOS["A"].effects | dict.fromkeys(null, 0.0))
+    table = pykir.simulate(scenario, ld, 0.8, scale, 2_000, seed).calls
+    fit = pykir.reconstruct(pykir.read_calls(table))
+    test = pykir.associate(fit, table, "y ~ 1", tol=1e-5).test(null)
+    rejected = {"Wald": 100 * (test["p_wald"] < 0.05), "LR": 100 * (test["p_value"] < 0.05)}
+    return {"effect": scale, "ld": ld} | rejected
 
 
 def coverage(task):
@@ -98,9 +110,12 @@ def founders(task):
     }
 
 
-def main(replications=200):
-    tasks = list(product((1 / 3, 1, 3), (0, 0.4, 0.8), range(int(replications))))
-    rows = pd.concat(own for _, own in in_processes(coverage, tasks, None, "Fitting"))
+def rows_of(work, *settings):
+    return [own for _, own in in_processes(work, list(product(*settings)), None, "Fitting")]
+
+
+def intervals(seeds):
+    rows = pd.concat(rows_of(coverage, (1 / 3, 1, 3), (0, 0.4, 0.8), seeds))
     cohorts = rows.groupby(["effect", "ld", "after", "seed"], as_index=False)["coverage"].mean()
     for summary in ("mean", "sem"):
         table = cohorts.pivot_table("coverage", ["effect", "ld"], "after", summary)
@@ -109,21 +124,28 @@ def main(replications=200):
     table = terms.agg(coverage=("coverage", "mean"), bias=("bias", "mean"), sd_of_z=("z", "std"))
     show("The default's worst terms, in percent", table.nsmallest(5, "coverage"))
 
-    tasks = list(product((0.1, 1 / 3), (0.4, 0.8), range(int(replications))))
-    rows = pd.DataFrame(own for _, own in in_processes(false_positives, tasks, None, "Fitting"))
+
+def tests(seeds):
+    rows = pd.DataFrame(rows_of(false_positives, (0.1, 1 / 3), (0.4, 0.8), seeds))
     table = rows.groupby(["effect", "ambiguity"], as_index=False).mean()
     show(f"False positives for {NULL_ALLELE} at LD 0.8, in percent", table)
+    rows = pd.DataFrame(rows_of(null_locus, (0.1, 1 / 3), (0.4, 0.8), seeds))
+    table = rows.groupby(["effect", "ld"], as_index=False).mean()
+    show("False positives for the whole of Gene3, in percent", table)
 
-    tasks = list(product(("A", "001"), (0, 0.4, 0.8), range(int(replications))))
-    rows = pd.concat(own for _, own in in_processes(frequency_coverage, tasks, None, "Fitting"))
+
+def frequencies(seeds):
+    rows = pd.concat(rows_of(frequency_coverage, ("A", "001"), (0, 0.4, 0.8), seeds))
     each = rows.groupby(["scenario", "ld", "haplotype"])["coverage"].mean()
     table = each.groupby(["scenario", "ld"]).agg(["mean", "min"]).reset_index()
     show("Coverage of frequencies of 0.5% or more, in percent", table)
 
-    tasks = list(product((400, 2_000), range(int(replications) // 2)))
-    rows = pd.DataFrame(own for _, own in in_processes(founders, tasks, None, "Fitting"))
+
+def many(seeds):
+    rows = pd.DataFrame(rows_of(founders, (400, 2_000), seeds[: len(seeds) // 2]))
     show("Ten loci", rows.groupby("people").agg(["mean", "sem"]).reset_index())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for name in sys.argv[1:] or ("intervals", "tests", "frequencies", "many"):
+        globals()[name](range(REPLICATIONS))

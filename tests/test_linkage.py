@@ -97,6 +97,14 @@ def test_an_effect_does_not_leak_to_a_linked_allele(by_panel):
     assert abs(np.mean(z)) < 0.7
 
 
+def test_a_likelihood_ratio_allows_for_doubt_in_the_priors():
+    table = pykir.simulate(LEAKY, 0.4, 0.8, 1 / 3, seed=3).calls
+    test = pykir.associate(reconstructed(table), table, "y ~ 1").test("Gene3*H")
+    implied = scipy.stats.f.isf(test["p_value"], 1, 2_000 - 7)
+    assert implied == pytest.approx(test["wald"], rel=0.25)
+    assert implied < 0.7 * test["lr"]
+
+
 def test_a_saved_or_shuffled_fit_gives_the_same_coefficients(tmp_path):
     table = pykir.simulate("demo", ambiguity=0.8, n=200).calls
     calls = table.drop(columns=["y", "time", "event"], errors="ignore")

@@ -80,7 +80,18 @@ class Likelihood:
         statistic, people = max(statistic, 0.0), len(reduced.data.y)
         # On the scale of an F test, which is exact without ambiguity.
         scaled = np.expm1(statistic / people) * self.df if np.isfinite(self.df) else statistic
-        return statistic, self._tail(scaled / self.crowding, int(tested.sum()))
+        scaled *= self._share_despite_priors(tested) / self.crowding
+        return statistic, self._tail(scaled, int(tested.sum()))
+
+    def _share_despite_priors(self, tested: np.ndarray) -> float:
+        """A likelihood ratio takes fixed priors as known. It is scaled by the share of Wald's
+        statistic that is left once they are not."""
+        if self.fit.model.cells.prior.is_reestimated:
+            return 1.0
+        beta, own = self.fit.parameters.coefficients[tested], self.uncertainty.own[tested]
+        covariances = self.uncertainty.covariance[np.ix_(tested, tested)], own @ own.T
+        left, whole = (float(beta @ newton.solve(covariance, beta)) for covariance in covariances)
+        return left / whole if 0 <= left < whole else 1.0
 
     def _tail(self, statistic: float, terms: int) -> float:
         if np.isfinite(self.df):
