@@ -135,10 +135,15 @@ def _tilted(
     values, vectors = linalg.eigh(information)
     whitening = vectors / np.sqrt(values.clip(0) + _MARK_SD**-2)
 
+    def weights(gamma: np.ndarray) -> list[np.ndarray]:
+        """Of the listed haplotypes and the population's; bounded, since a line search goes far."""
+        listed, implied = marks @ gamma, every @ gamma
+        return [np.exp((own - implied.max()).clip(-200, 0)) for own in (listed, implied)]
+
     def loss(white: np.ndarray) -> tuple[float, np.ndarray]:
         gamma = whitening @ white
-        probability, likelihood = posterior(pairs, np.exp(marks @ gamma))
-        weight = chance * np.exp(every @ gamma)
+        listed, implied = weights(gamma)
+        (probability, likelihood), weight = posterior(pairs, listed), chance * implied
         counts = expected_counts(pairs, probability, e.people, len(e.haplotypes))
         value = e.people @ np.log(likelihood) - chromosomes * np.log(weight.sum())
         slope = counts @ marks - chromosomes * (weight @ every) / weight.sum()
@@ -147,7 +152,7 @@ def _tilted(
 
     options = {"gtol": 1e-3, "ftol": 0, "maxiter": 500}
     best = scipy.optimize.minimize(loss, 0 * values, jac=True, method="L-BFGS-B", options=options)
-    return posterior(pairs, np.exp(marks @ (whitening @ best.x)))[0]
+    return posterior(pairs, weights(whitening @ best.x)[0])[0]
 
 
 def observed_information(e: Estimate, marks: sparse.csr_array) -> np.ndarray:
