@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from pykir.calls.dialects import same_locus
 from pykir.calls.genes import chromosomal_order
-from pykir.calls.genotypes import Genotypes, is_untyped
+from pykir.calls.genotypes import Call, Genotypes, is_untyped
 from pykir.calls.tables import located
 from pykir.errors import InputError, as_list, number, one_of, some, whole
 from pykir.haplotypes.cohort import GROUP, Groups, prepare, read_groups
 from pykir.haplotypes.labels import parse_haplotypes
 from pykir.haplotypes.profile import ProfileEM, Settings
-from pykir.haplotypes.reconstruction import Reconstruction
+from pykir.haplotypes.reconstruction import Estimate, Reconstruction
 from pykir.haplotypes.smoothed import Smoother
 from pykir.runtime import single_threaded, track
 
@@ -54,8 +55,9 @@ def reconstruct(
         restarts: Further runs from random starting values. The likeliest run is returned.
         protect: Haplotypes that are never collapsed, as labels.
         groups: A column of the calls, or a mapping from id, that gives each person's population.
-        locus_iterations: EM steps before each collapse. The paper takes up to 200. By default 2
-            if the threshold is under half a copy, which loses fewer haplotypes, and else 200.
+        locus_iterations: EM steps before each collapse. The paper takes up to 200. By default 200
+            if the threshold is half a copy or more. Else 2, which loses fewer haplotypes; with
+            calls of presence, 5 and 20 are tried too.
         max_iterations: Of the last EM; a fit that needs more is not `converged`.
     """
     if not isinstance(calls, Genotypes):
@@ -72,8 +74,8 @@ def reconstruct(
     for name in [name for name, is_set in of_mle.items() if is_set and method != "mle"]:
         raise InputError(f"This setting of {name} belongs to the profile EM; add method 'mle'.")
     threshold = number("collapse_threshold", collapse_threshold, 0, 0.1)
-    if locus_iterations is None:
-        locus_iterations = 2 if threshold * 2 * len(calls) < 0.5 else 200
+    if locus_iterations is None and threshold * 2 * len(calls) >= 0.5:
+        locus_iterations = 200
     settings = {
         "method": method,
         "collapse_threshold": threshold,
@@ -84,7 +86,9 @@ def reconstruct(
         "start": start,
         "restarts": whole("restarts", restarts, 0, 10_000),
         "protect": as_list(protect),
-        "locus_iterations": whole("locus_iterations", locus_iterations, 1),
+        "locus_iterations": None
+        if locus_iterations is None
+        else whole("locus_iterations", locus_iterations, 1),
         "max_iterations": whole("max_iterations", max_iterations, 1),
         "reading": calls.settings,
     }
@@ -98,11 +102,14 @@ def _smoothed(calls: Genotypes, groups: Groups, settings: dict) -> Reconstructio
     by_locus, seed = [calls.by_locus[i] for i in order], settings["seed"]
     cohort = prepare(calls, by_locus, read_groups(calls, groups), settings["max_copies"])
     columns = list(range(1, len(order) + 1))
-    quick = Settings(1e-7, 1e-3, 30, 2, seed, parse_haplotypes(cohort.loci, []), widest=300)
-    smoother = Smoother.of(cohort, columns, cohort.frequencies, len(calls), seed)
-    found = smoother.run(
-        ProfileEM(cohort, quick).run(columns, False), settings["tol"], settings["max_iterations"]
-    )
+
+    def run(steps: int) -> Estimate:
+        quick = Settings(1e-7, 1e-3, 30, steps, seed, parse_haplotypes(cohort.loci, []), widest=300)
+        rough = ProfileEM(cohort, quick).run(columns, False)
+        smoother = Smoother.of(cohort, columns, cohort.frequencies, len(calls), seed)
+        return smoother.run(rough, settings["tol"], settings["max_iterations"])
+
+    found = max(map(run, _steps_to_try(calls)), key=_merit)
     back = np.argsort(order)
     found = replace(found, haplotypes=found.haplotypes[:, [GROUP, *(back + 1)]])
     loci = [cohort.loci[i] for i in back]
@@ -115,28 +122,41 @@ def _smoothed(calls: Genotypes, groups: Groups, settings: dict) -> Reconstructio
 def _by_profile_em(calls: Genotypes, groups: Groups, settings: dict) -> Reconstruction:
     orders = _orders(calls.loci, settings["order"], settings["start"])
     cohort = prepare(calls, calls.by_locus, read_groups(calls, groups), settings["max_copies"])
-    profile = Settings(
-        **{f.name: settings[f.name] for f in fields(Settings) if f.name in settings},
-        protected=parse_haplotypes(cohort.loci, settings["protect"]),
-    )
+    protected = parse_haplotypes(cohort.loci, settings["protect"])
 
-    def run(order: list[int], restart: int) -> Reconstruction:
-        shaker = np.random.default_rng([settings["seed"], restart]) if restart else None
-        estimate = ProfileEM(cohort, profile, shaker).run(order, settings["order"] == "greedy")
+    def run(order: list[int], restart: int, steps: int) -> Reconstruction:
+        own = settings | {"locus_iterations": steps}
+        profile = Settings(
+            **{f.name: own[f.name] for f in fields(Settings) if f.name in own}, protected=protected
+        )
+        shaker = np.random.default_rng([own["seed"], restart]) if restart else None
+        estimate = ProfileEM(cohort, profile, shaker).run(order, own["order"] == "greedy")
         return Reconstruction(
-            calls.ids, cohort.loci, cohort.groups, estimate, settings, calls.notes, calls.conflicts
+            calls.ids, cohort.loci, cohort.groups, estimate, own, calls.notes, calls.conflicts
         )
 
-    runs = [(order, restart) for order in orders for restart in range(settings["restarts"] + 1)]
+    tried = [settings["locus_iterations"]] if settings["locus_iterations"] else _steps_to_try(calls)
+    runs = list(product(orders, range(settings["restarts"] + 1), tried))
     best: dict[int, Reconstruction] = {}
-    for order, restart in track(runs, "Starts") if len(runs) > 1 else runs:
-        fit = run(order, restart)
+    for order, restart, steps in track(runs, "Starts") if len(runs) > 1 else runs:
+        fit = run(order, restart, steps)
         best[order[0]] = max(best.get(order[0], fit), fit, key=_merit)
     fit = max(best.values(), key=_merit)
     return replace(fit, starts=_over_starts(best)) if settings["start"] == "each" else fit
 
 
-def _merit(fit: Reconstruction) -> tuple[bool, float]:
+def _steps_to_try(calls: Genotypes) -> list[int]:
+    """EM steps per locus. Where calls leave the copy number open, two end at a poor maximum, with
+    haplotypes that hold all of a person's genes."""
+
+    def is_open(call: Call) -> bool:
+        return any(g.more and g.every_copy for g in call)
+
+    has_presence = any(locus.people_where(is_open).mean() > 0.25 for locus in calls.by_locus)
+    return [2, 5, 20] if has_presence else [2]
+
+
+def _merit(fit: Estimate | Reconstruction) -> tuple[bool, float]:
     return fit.converged, round(fit.log_likelihood, 6)
 
 

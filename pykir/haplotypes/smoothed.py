@@ -177,7 +177,8 @@ class Smoother:
     def _thinned(self, state: _State, bar: float) -> _State:
         is_costly = len(state.probability) * len(self.columns) ** 2 > 1_000_000
         bars = np.full(len(self.cohort.people), _NEGLIGIBLE * is_costly)
-        bars[self._split[1]] = bar
+        # People with equal calls would feed a stand-in together, so theirs stand for less.
+        bars[self._split[1]] = bar / self.cohort.people[self._split[1]]
         if not bars.any():
             return state
         listing.restrain(state.listing.pairs, state.probability)
