@@ -151,9 +151,10 @@ def test_competing_events_are_cause_specific_hazards():
     assert list(result.tests["df"]) == [2, 2]
 
 
-def test_a_crowded_cox_model_has_wider_errors():
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_crowded_cox_model_has_wider_errors(share):
     rng = np.random.default_rng(0)
-    table = certain("cox").assign(y=lambda t: t["y"] * (rng.random(len(t)) < 0.5))
+    table = certain("cox").assign(y=lambda t: t["y"] * (rng.random(len(t)) < share))
     noise = [f"z{j}" for j in range(22)]
     table[noise] = rng.normal(size=(len(table), 22))
     formula = "Surv(time, y) ~ strata(centre) + " + " + ".join(noise)

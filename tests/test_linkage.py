@@ -71,7 +71,7 @@ def test_the_tilt_is_the_maximum_that_a_plain_optimiser_finds(small):
 
     def loss(gamma):
         calls = of_people(gamma)[0] - 120 * np.log(chance @ np.exp(every @ gamma))
-        return gamma @ gamma / (2 * 1.5**2) - calls
+        return gamma @ gamma / (2 * 1.2**2) - calls
 
     best = scipy.optimize.minimize(loss, np.zeros(marks.shape[1])).x
     np.testing.assert_allclose(fit.linkage.estimate.probability, of_people(best)[1], atol=1e-3)

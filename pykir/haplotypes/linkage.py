@@ -21,7 +21,7 @@ from pykir.haplotypes.reconstruction import Estimate, Reconstruction
 from pykir.haplotypes.smoothed import constants_of
 from pykir.runtime import single_threaded
 
-_MARK_SD = 1.5
+_MARK_SD = 1.2  # less leaves a bias where LD is strong; more adds noise where it is not
 _HAPLOTYPE_SD = 0.5**0.5  # of a log frequency around its smoothed value, before the calls
 _VAGUE = 0.1  # the share of the information on a state's frequency that its calls lose
 _LEAST_COPIES = 10.0

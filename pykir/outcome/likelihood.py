@@ -37,14 +37,13 @@ class Likelihood:
 
     @property
     def crowding(self) -> float:
-        """A Cox model with many terms and few events for each has errors that are too small, by
-        about the factor that least squares corrects for."""
+        """A Cox model with many terms has errors that are too small, by about the
+        factor that least squares corrects for."""
         model = self.fit.model
         if model.data.family != "cox":
             return 1.0
         terms, events = model.x.width, int((model.data.y > 0).sum())
-        is_crowded = terms >= _MANY_TERMS and events < EVENTS_PER_TERM * terms
-        return events / max(events - terms, events / 10) if is_crowded else 1.0
+        return events / max(events - terms, events / 10) if terms >= _MANY_TERMS else 1.0
 
     @cached_property
     def covariance(self) -> np.ndarray:

@@ -54,7 +54,9 @@ def _sentences(result: Any) -> list[str]:
             f"A {_MODELS[s['family']]} model was fitted by maximising the likelihood over all "
             "compatible diplotypes."
         )
-        return [*_sentences(result.prior), fitted, how]
+        restored = "The LD of ambiguous alleles was first re-estimated from the calls."
+        is_restored = bool(result.prior.linkage.marks.nnz)
+        return [*_sentences(result.prior), *[restored] * is_restored, fitted, how]
     if isinstance(result, LogicModel):
         how = "simulated annealing" if s["search"] == "anneal" else "greedy search"
         draws = f"It was run on {s['draws']} draws of the diplotypes that had not seen the outcome."
