@@ -55,7 +55,9 @@ def scaling(donors, folder):
     calls = registry(donors, seed=2)[0]
     calls.to_csv(folder / "calls.csv", index=False)
     seconds, _ = cpu_seconds(lambda: fit(calls).frequencies, repeats=3)
-    return {"donors": donors, "CPU s": seconds} | command(folder / "calls.csv", folder, "mle")
+    smoothed, _ = cpu_seconds(lambda: fit(calls, "smoothed").frequencies, repeats=1)
+    row = {"donors": donors, "CPU s": seconds, "smoothed CPU s": smoothed}
+    return row | command(folder / "calls.csv", folder, "mle")
 
 
 def command(calls, folder, method, *options):

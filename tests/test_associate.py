@@ -417,3 +417,10 @@ def test_typeset_minus_signs_and_accents_are_read(fit, cohort):
     typeset.loc[0, "town"] = "Lie\u0300ge"
     one, other = (pykir.associate(fit, t, "y ~ town").coefficients for t in (plain, typeset))
     pd.testing.assert_frame_equal(one, other)
+
+
+def test_a_cox_model_of_nothing_is_refused():
+    table = frame(G=["A+A"] * 20, time=np.arange(1.0, 21), event=[0, 1] * 10)
+    fit = pykir.reconstruct(pykir.read_calls(table, loci=["G"]))
+    with pytest.raises(pykir.InputError, match="There are 0 terms"):
+        pykir.associate(fit, table, "Surv(time, event) ~ 1", "cox")

@@ -98,6 +98,16 @@ def test_own_data(r):
         pykir.cross_check(pykir.read_calls(cohorts.ambiguous("gaussian")))
 
 
+def test_a_cox_model_with_many_terms_passes_its_cross_check(r):
+    cohort = pykir.simulate("A", 0.4, 0, 0.05, n=400, family="cox").calls
+    noise = [f"z{j}" for j in range(20)]
+    cohort[noise] = np.random.default_rng(0).normal(size=(400, 20))
+    fit = pykir.reconstruct(pykir.read_calls(cohort, loci=["Gene1", "Gene2", "Gene3"]))
+    result = pykir.associate(fit, cohort, "Surv(time, event) ~ " + " + ".join(noise), "cox")
+    assert result.likelihood.crowding > 1.05
+    assert set(pykir.cross_check(result).table["verdict"]) == {"passed"}
+
+
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "cox", "exponential", "classification"])
 @pytest.mark.parametrize("search", ["anneal", "greedy"])
 def test_logicreg_gives_a_native_model(logicreg, family, search):

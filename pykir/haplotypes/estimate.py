@@ -150,7 +150,7 @@ def _steps_to_try(calls: Genotypes) -> list[int]:
     haplotypes that hold all of a person's genes."""
 
     def is_open(call: Call) -> bool:
-        return any(g.more and g.every_copy for g in call)
+        return bool(call[0].more and call[0].every_copy)
 
     has_presence = any(locus.people_where(is_open).mean() > 0.25 for locus in calls.by_locus)
     return [2, 5, 20] if has_presence else [2]

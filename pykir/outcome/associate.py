@@ -292,7 +292,8 @@ def _terms(
     clashes = {term.name for term in terms} & set(data.covariates)
     if clashes:
         raise InputError(f"{min(clashes)} is both a covariate and a genetic term.")
-    if len(terms) > MAX_TERMS or (settings["penalized"] and not terms):
+    needs_terms = settings["penalized"] or data.covariates.columns.empty
+    if len(terms) > MAX_TERMS or (needs_terms and not terms):
         raise InputError(
             f"There are {len(terms):,} terms; a model takes 1 to {MAX_TERMS:,}. Change "
             "min_frequency."

@@ -83,4 +83,5 @@ def against_glm(result: Association) -> Iterator[Row]:
     ]
     ours = result.coefficients.dropna(subset="estimate")
     yield compare("coefficients", ours["estimate"], theirs["estimate"], 1e-6)
-    yield compare("standard errors", ours["se"], theirs["se"], 1e-6)
+    crowding = result.likelihood.crowding if result.likelihood else 1.0  # which coxph leaves out
+    yield compare("standard errors", ours["se"] / np.sqrt(crowding), theirs["se"], 1e-6)
