@@ -85,7 +85,7 @@ def test_sharp_calls_are_left_as_they_are():
 
 @pytest.mark.parametrize("by_panel", [False, True])
 def test_an_effect_does_not_leak_to_a_linked_allele(by_panel):
-    """From the smoothed probabilities as they are, z averages -1.2, and -2 after a small panel."""
+    """Without the tilt, z averages -0.8, and -3.2 after a small panel."""
     z = []
     for seed in range(24):
         table = pykir.simulate(LEAKY, 0.8, 0.8, 0.1, 2_000 + 300 * by_panel, seed).calls

@@ -145,7 +145,9 @@ class Association(Displayed):
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Each haplotype's frequency without and with the outcome."""
-        start = replace(self.prior, estimate=self.prior.linkage.estimate)
+        start = self.prior
+        if start.linkage.marks.nnz:  # else its labels need not be built again
+            start = replace(start, estimate=start.linkage.estimate)
         both = {
             "without_outcome": start.frequencies,
             "with_outcome": self.reconstruction.frequencies,

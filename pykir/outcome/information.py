@@ -14,6 +14,7 @@ from scipy.sparse.linalg import splu
 from pykir.haplotypes.candidates import Candidates, pattern_copies
 from pykir.haplotypes.information import BOUNDARY, commonest, missing_information
 from pykir.outcome.joint_em import JointFit
+from pykir.outcome.posterior import within_kind
 from pykir.regression.matrix import Matrix, dense
 
 _MOST_HAPLOTYPES = 600  # the rest are rare, and count as known
@@ -111,18 +112,11 @@ def _information(
     return whole, cross, nuisance
 
 
-def _within_kinds(fit: JointFit) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's prior weight, and its share of its kind."""
-    kinds, frequency = fit.model.cells.layout.kinds, fit.parameters.frequency
-    joint = kinds.factor * frequency[kinds.first] * frequency[kinds.second]
-    return joint, joint / fit.expectation.kind_prior[kinds.owner]
-
-
 def _copies_per_kind(fit: JointFit) -> sparse.csr_array:
     cells = fit.model.cells
     e, offsets = cells.prior.estimate, cells.layout.kinds.offsets
     pairs = Candidates(offsets, *(column[cells.pair] for column in e.pairs[1:]))
-    return pattern_copies(pairs, _within_kinds(fit)[1], len(e.haplotypes))
+    return pattern_copies(pairs, within_kind(fit), len(e.haplotypes))
 
 
 def _of_reestimated(fit: JointFit, ways: sparse.csr_array) -> np.ndarray:
@@ -130,12 +124,13 @@ def _of_reestimated(fit: JointFit, ways: sparse.csr_array) -> np.ndarray:
     without an outcome."""
     cells, kinds = fit.model.cells, fit.model.cells.layout.kinds
     number = (ways @ np.arange(1, ways.shape[1] + 1)).astype(int) - 1
-    joint, chance = _within_kinds(fit)
+    chance = within_kind(fit)
     people = np.bincount(cells.kind, fit.expectation.weights, len(kinds.sizes))
     lost = missing_information(kinds, chance, people, number)
     listed = np.diff(cells.layout.pattern_kinds) > 0
     if cells.layout.silent.any():
         patterns = kinds._replace(offsets=np.unique(kinds.offsets[cells.layout.pattern_kinds]))
+        joint = chance * fit.expectation.kind_prior[kinds.owner]
         chance = joint / np.add.reduceat(joint, patterns.offsets[:-1])[patterns.owner]
         lost = lost + missing_information(patterns, chance, cells.layout.silent[listed], number)
     return np.diag((fit.expectation.counts + cells.prior.held_counts) @ ways) - lost.toarray()

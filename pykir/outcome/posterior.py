@@ -6,15 +6,14 @@ import numpy as np
 
 from pykir.haplotypes.candidates import COLLAPSED
 from pykir.haplotypes.reconstruction import Estimate
-from pykir.outcome.cells import Cells, Expectation
 from pykir.outcome.joint_em import JointFit
 
 
-def within_kind(cells: Cells, frequency: np.ndarray, found: Expectation) -> np.ndarray:
+def within_kind(fit: JointFit) -> np.ndarray:
     """Each of the layout's pairs' share of its kind."""
-    kinds = cells.layout.kinds
+    kinds, frequency = fit.model.cells.layout.kinds, fit.parameters.frequency
     joint = kinds.factor * frequency[kinds.first] * frequency[kinds.second]
-    return joint / found.kind_prior[kinds.owner]
+    return joint / fit.expectation.kind_prior[kinds.owner]
 
 
 def informed(fit: JointFit, people: np.ndarray) -> Estimate:
@@ -24,7 +23,7 @@ def informed(fit: JointFit, people: np.ndarray) -> Estimate:
     kind_of_pair = cells.layout.kinds.owner
     pattern_of_kind = np.repeat(np.arange(len(prior.share)), np.diff(cells.layout.pattern_kinds))
     totals = np.bincount(pattern_of_kind, found.kind_prior)[pattern_of_kind]
-    share = within_kind(cells, frequency, found)
+    share = within_kind(fit)
     updated = e.probability.copy()  # at the new frequencies, without an outcome
     updated[cells.pair] = (
         share * (found.kind_prior / totals * prior.share[pattern_of_kind])[kind_of_pair]
