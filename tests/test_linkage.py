@@ -78,6 +78,14 @@ def test_the_tilt_is_the_maximum_that_a_plain_optimiser_finds(small):
     assert np.abs(fit.estimate.probability - of_people(best)[1]).max() > 0.05
 
 
+def test_a_tilt_that_stops_short_gives_no_inference(monkeypatch):
+    monkeypatch.setattr(linkage, "_MOST_STEPS", 1)
+    table = pykir.simulate("A", 0.8, 0.8, 0.1, 500).calls
+    result = pykir.associate(reconstructed(table), table, "y ~ 1")
+    assert not result.converged
+    assert result.coefficients["p_value"].isna().all()
+
+
 def test_sharp_calls_are_left_as_they_are():
     fit = reconstructed(frame(G=["A+A", "A+B", "B+B"] * 30, H=["X+Y", "X+Y", "X+X"] * 30))
     assert fit.linkage.estimate is fit.estimate

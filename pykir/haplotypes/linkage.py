@@ -27,6 +27,7 @@ _VAGUE = 0.1  # the share of the information on a state's frequency that its cal
 _LEAST_COPIES = 10.0
 _MOST_STATES, _MOST_PAIRS = 300, 400
 _DRAWS_PER_COPY, _DRAWS = 50, (20_000, 400_000)
+_MOST_STEPS = 5_000
 _BLOCK = 4_000_000  # entries that are made dense at once
 
 
@@ -34,6 +35,7 @@ _BLOCK = 4_000_000  # entries that are made dense at once
 class Linkage:
     estimate: Estimate
     marks: sparse.csr_array  # haplotype × mark → 0 or 1
+    converged: bool = True
     _roots: dict[int, np.ndarray] = field(default_factory=dict)
 
     def doubt(self, most: int) -> tuple[sparse.csr_array, np.ndarray]:
@@ -58,7 +60,8 @@ def restored(fit: Reconstruction) -> Linkage:
         return Linkage(e, sparse.csr_array((len(e.haplotypes), 0)))
     states, chance = _population(fit, columns)
     marks, every = _marked(e.haplotypes[:, columns], chosen), _marked(states, chosen)
-    return Linkage(replace(e, probability=_tilted(e, marks, every, chance)), marks)
+    probability, converged = _tilted(e, marks, every, chance)
+    return Linkage(replace(e, probability=probability), marks, converged)
 
 
 def _chosen_marks(e: Estimate, columns: list[int]) -> np.ndarray:
@@ -127,8 +130,9 @@ def _population(fit: Reconstruction, columns: list[int]) -> tuple[np.ndarray, np
 
 def _tilted(
     e: Estimate, marks: sparse.csr_array, every: sparse.csr_array, chance: np.ndarray
-) -> np.ndarray:
-    """The pairs' probabilities at the best γ. `every` and `chance` describe the population."""
+) -> tuple[np.ndarray, bool]:
+    """The pairs' probabilities at the best γ, and whether it was reached. `every` and `chance`
+    describe the population."""
     pairs, chromosomes = e.pairs._replace(factor=e.probability), e.counts.sum()
     mean = e.counts @ marks
     information = observed_information(e, marks) - np.outer(mean, mean) / chromosomes
@@ -150,9 +154,10 @@ def _tilted(
         pull = gamma / _MARK_SD**2
         return pull @ gamma / 2 - value, (pull - slope) @ whitening
 
-    options = {"gtol": 1e-3, "ftol": 0, "maxiter": 500}
+    options = {"gtol": 1e-3, "ftol": 0, "maxiter": _MOST_STEPS}
     best = scipy.optimize.minimize(loss, 0 * values, jac=True, method="L-BFGS-B", options=options)
-    return posterior(pairs, weights(whitening @ best.x)[0])[0]
+    probability = posterior(pairs, weights(whitening @ best.x)[0])[0]
+    return probability, bool(np.abs(best.jac).max() < 0.01)  # about that many SDs from it
 
 
 def observed_information(e: Estimate, marks: sparse.csr_array) -> np.ndarray:

@@ -176,4 +176,6 @@ def maximise(
             earlier = at.coefficients
         if fit.converged or (interrupt and interrupt(fit)):
             break
+    linkage = model.cells.prior.linkage
+    fit.converged &= linkage is None or linkage.converged
     return fit
