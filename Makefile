@@ -3,7 +3,7 @@ PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 TESTING := $(if $(CONDA),.env,.venv)
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/installed
 	.venv/bin/pykir demo --out demo
@@ -17,13 +17,18 @@ lint: $(TESTING)/installed-test
 	$(TESTING)/bin/ruff format --check .
 	$(TESTING)/bin/mypy
 
+# The site is site/index.html. A broken link or anchor fails the build.
+docs: .venv/installed-docs
+	rm -rf site
+	.venv/bin/sphinx-build -q --fail-on-warning -c docs/site -d site/.doctrees . site
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install -q -e .
 	touch $@
 
-.venv/installed-test: .venv/installed
-	.venv/bin/pip install -q -e ".[test]"
+.venv/installed-test .venv/installed-docs: .venv/installed-%: .venv/installed
+	.venv/bin/pip install -q -e ".[$*]"
 	touch $@
 
 .env/installed-test: environment.yml pyproject.toml
