@@ -19,6 +19,10 @@ FEATURE = re.compile(
     re.IGNORECASE,
 )
 MOTIF = re.compile(r"(c(A01|B|B01|B02|Other)|t(A01|B01|Other))(~t(A01|B01|Other))?", re.IGNORECASE)
+_MOTIFS = np.array(
+    [f"c{c}~t{t}" for c in ("A01", "B", "B01", "B02", "Other") for t in ("A01", "B01", "Other")],
+    dtype=object,
+)
 _OF_HALVES = (*CENTROMERIC[0], *CENTROMERIC[1], *TELOMERIC[0], *TELOMERIC[1])
 MARKERS = (*_OF_HALVES, *EITHER_HALF_B)
 
@@ -93,8 +97,9 @@ class Content:
         return lacks_a | ~self._all(half[1], 0)
 
     @cached_property
-    def motifs(self) -> np.ndarray | None:
-        """Such as `cA01~tA01`; None unless both halves were typed."""
+    def motifs(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The names that occur, such as `cA01~tA01`, in order; and each haplotype's place among
+        them. None unless both halves were typed."""
         if self._is_b(CENTROMERIC) is None or self._is_b(TELOMERIC) is None:
             return None
         (cen_a, cen_b), (tel_a, tel_b), only = CENTROMERIC, TELOMERIC, self._all
@@ -109,9 +114,10 @@ class Content:
             is_b & only(LOST_IN_CB02, 1),
             is_b & only(LOST_IN_CB02, 0),
         ]
-        left = np.select(cases, ["cA01", "cB", "cB01", "cB02"], "cOther")
+        left = np.select(cases, range(4), 4)
         cases = [only(tel_a, 1) & only(tel_b, 0), only(tel_a, 0) & only(tel_b, 1)]
-        return left.astype(object) + np.select(cases, ["~tA01", "~tB01"], "~tOther").astype(object)
+        seen, index = np.unique(3 * left + np.select(cases, range(2), 2), return_inverse=True)
+        return _MOTIFS[seen], index
 
     def _b_motifs(self, name: str, half: tuple[tuple[str, ...], ...]) -> Score | None:
         """0, 1 or 2 for a person's AA, AB or BB; None where `_is_b` is."""
@@ -170,7 +176,7 @@ class Content:
         """Of each motif, and each pair of motifs on one chromosome."""
         if self.motifs is None:
             return {}
-        names, index = np.unique(self.motifs, return_inverse=True)
+        names, index = self.motifs
         parts = sorted({part for name in names for part in (name, *name.split("~"))})
         return {
             p: Count(p, np.array([p in (n, *n.split("~")) for n in names])[index]) for p in parts

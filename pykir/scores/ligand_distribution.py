@@ -4,13 +4,13 @@ A set of ligands is a bit mask, and a distribution maps masks to their probabili
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from functools import cache, reduce
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache, reduce
 from math import isnan, prod
 
 import numpy as np
 
-from pykir.calls.genotypes import UNKNOWN, Copy, Genotype, LocusCalls
+from pykir.calls.genotypes import UNKNOWN, Call, Copy, Genotype
 from pykir.region.ligand_groups import families
 from pykir.scores.ligand_alleles import Lookup, protein
 
@@ -40,7 +40,7 @@ class AlleleMasks:
     """What each allele is. One that the lists leave open is like the alleles that it may be, by
     their copies in the cohort and half a copy more, which is shared out by the proteins listed."""
 
-    def __init__(self, gene: str, groups: list[str], copies: Mapping[str, float]) -> None:
+    def __init__(self, gene: str, groups: Sequence[str], copies: Mapping[str, float]) -> None:
         self.gene, self.groups, self.copies = gene, groups, copies
         self.lookup, self.of = Lookup(), cache(self._of)
         self._like = cache(self._like_those_of)
@@ -82,16 +82,21 @@ class AlleleMasks:
         return self.of(self.gene + UNKNOWN)
 
 
-def of_calls(locus: LocusCalls, gene: str, groups: list[str]) -> list[Distribution]:
+@lru_cache(16)  # the models of a study ask for the same few, again and again
+def of_calls(
+    headcounts: tuple[tuple[Call, int], ...], gene: str, groups: tuple[str, ...]
+) -> list[Distribution]:
     """Per distinct call. Its readings are weighed by the alleles' frequencies in the cohort."""
     counts: dict[str, float] = defaultdict(float)
-    priors = {copy: _prior(copy) for copy in locus.distinct_copies}
+    calls = [call for call, _ in headcounts]
+    distinct = dict.fromkeys(copy for call in calls for g in call for copy in g.every_copy)
+    priors = {copy: _prior(copy) for copy in distinct}
     for _ in range(_STEPS):
         weights = {c: {a: counts[a] + p for a, p in own.items()} for c, own in priors.items()}
         totals = {copy: sum(own.values()) for copy, own in weights.items()}
-        shares = [_shares(call, totals) for call in locus.calls]
+        shares = [_shares(call, totals) for call in calls]
         copies: dict[Copy, float] = defaultdict(float)
-        for (call, people), own in zip(locus.headcounts, shares, strict=True):
+        for (call, people), own in zip(headcounts, shares, strict=True):
             for genotype, share in zip(call, own, strict=True):
                 for copy in genotype.every_copy:
                     copies[copy] += people * share
@@ -110,7 +115,7 @@ def of_calls(locus: LocusCalls, gene: str, groups: list[str]) -> list[Distributi
 
     return [
         mixture(zip(own, map(of_genotype, call), strict=True))
-        for call, own in zip(locus.calls, shares, strict=True)
+        for call, own in zip(calls, shares, strict=True)
     ]
 
 

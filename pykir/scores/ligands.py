@@ -10,7 +10,7 @@ from pykir.calls.genotypes import Genotypes, LocusCalls
 from pykir.calls.tables import Source, read_table
 from pykir.core.errors import InputError, some
 from pykir.haplotypes.reconstruction import Reconstruction
-from pykir.numerics.ragged import distinct_rows
+from pykir.numerics.ragged import distinct_rows, ranges
 from pykir.region.genes import known_gene
 from pykir.scores.allele_sets import Unsupported
 from pykir.scores.ligand_alleles import C_GENOTYPES, CARRIED, LIGANDS, Lookup, locus_of
@@ -80,16 +80,19 @@ def ligand_states(hla: Genotypes | Reconstruction, names: Sequence[str]) -> pd.D
             raise Unsupported(problem, f"{name.rpartition('.')[0]} HLA-{gene}".strip())
         bits[gene] = list(dict.fromkeys(bits.get(gene, []) + _parts(ligand)[0]))
     masks = _masks_of_calls if isinstance(hla, Genotypes) else _masks_of_fit
-    found = masks(hla, at, bits)  # type: ignore[arg-type]
+    found, pattern = masks(hla, at, bits)  # type: ignore[arg-type]
     for name, ligand in bare.items():
         (groups, wanted), gene = _parts(ligand), locus_of(ligand)
         has = [found[gene].to_numpy() >> bits[gene].index(group) & 1 for group in groups]
         found[f" {name}"] = _pattern(has, wanted)
-    keys = ["person", *(f" {name}" for name in bare)]
+    keys = ["pattern", *(f" {name}" for name in bare)]
     found = found.groupby(keys, as_index=False)["probability"].sum()
-    total = found.groupby("person")["probability"].transform("sum")
-    head = {"id": hla.ids[found["person"]], "probability": found["probability"] / total}
-    return pd.DataFrame(head | {name: found[f" {name}"] for name in bare})
+    found["probability"] /= found.groupby("pattern")["probability"].transform("sum")
+    offsets = np.searchsorted(found["pattern"], np.arange(pattern.max() + 2))
+    spans, rows = ranges(offsets, pattern)
+    columns = {"probability": "probability"} | {name: f" {name}" for name in bare}
+    each = {name: found[own].to_numpy()[rows] for name, own in columns.items()}
+    return pd.DataFrame({"id": hla.ids.repeat(np.diff(spans))} | each)
 
 
 def _long(distributions: list[Distribution], key: str, gene: str) -> pd.DataFrame:
@@ -105,18 +108,21 @@ def _split(found: pd.DataFrame, by: pd.DataFrame, key: str) -> pd.DataFrame:
 
 def _masks_of_calls(
     hla: Genotypes, at: dict[str | None, int], bits: dict[str, list[str]]
-) -> pd.DataFrame:
-    found = pd.DataFrame({"person": np.arange(len(hla.ids)), "probability": 1.0})
-    for gene, groups in bits.items():
-        locus = hla.by_locus[at[gene]].as_typed
-        found["call"] = locus.index[found["person"]]
-        found = _split(found, _long(of_calls(locus, gene, groups), "call", gene), "call")
-    return found
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The masks of each pattern of calls, and each person's pattern."""
+    loci = {gene: hla.by_locus[at[gene]].as_typed for gene in bits}
+    calls, pattern = distinct_rows(np.column_stack([locus.index for locus in loci.values()]))
+    found = pd.DataFrame({"pattern": np.arange(len(calls)), "probability": 1.0})
+    for (gene, locus), call in zip(loci.items(), calls.T, strict=True):
+        found["call"] = call[found["pattern"]]
+        each = of_calls(tuple(locus.headcounts), gene, tuple(bits[gene]))
+        found = _split(found, _long(each, "call", gene), "call")
+    return found, pattern
 
 
 def _masks_of_fit(
     fit: Reconstruction, at: dict[str | None, int], bits: dict[str, list[str]]
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, np.ndarray]:
     e = fit.posterior
     found = pd.DataFrame({"pattern": e.pairs.owner, "probability": e.probability})
     found["pair"], done = np.arange(len(found)), ["pattern"]
@@ -130,7 +136,7 @@ def _masks_of_fit(
         found = _split(found, _long(both, "ends", gene), "ends")
         done.append(gene)
     found = found[found["probability"] > 0].groupby(done, as_index=False)["probability"].sum()
-    return pd.DataFrame({"person": np.arange(len(fit.ids)), "pattern": e.pattern}).merge(found)
+    return found, e.pattern
 
 
 def ligands(

@@ -40,8 +40,7 @@ def kir_motifs(fit: Reconstruction) -> pd.DataFrame:
         raise InputError(
             "Motifs need one of 2DS2, 2DL2 and 2DL3, and one of 3DL1, 3DS1, 2DS1 and 2DS4."
         )
-    names, number = np.unique(motifs, return_inverse=True)
-    number += 1
+    names, number = motifs[0], motifs[1] + 1
     number[COLLAPSED] = COLLAPSED
     counts, total = np.bincount(number, e.counts, len(names) + 1), 2 * len(fit.ids)
     _, added = CountUncertainty(fit).variances(number, len(counts))
