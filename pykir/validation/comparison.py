@@ -1,6 +1,6 @@
 """One row of a validation, and the table of them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from pykir.core.errors import InputError, silenced
 from pykir.core.folders import PathLike
 from pykir.core.output import save_result
 from pykir.core.r import MissingR
-from pykir.core.runtime import track
+from pykir.core.workers import in_processes
 
 CallR = Callable[..., dict[str, pd.DataFrame]]
 
@@ -26,6 +26,9 @@ class Row(NamedTuple):
     tolerance: float = np.nan
     verdict: str = "not run"
     note: str = ""
+
+
+Check = Callable[[], Iterable[Row]]
 
 
 def compare(
@@ -48,11 +51,11 @@ class Validation(Displayed):
     table: pd.DataFrame
 
     @classmethod
-    @silenced()
-    def of(cls, checks: dict[str, Callable[[], Iterable[Row]]]) -> "Validation":
-        return cls(
-            pd.DataFrame([r for item in track(checks.items(), "Checking") for r in _rows(*item)])
-        )
+    def of(cls, checks: dict[str, Check], workers: int = 1) -> "Validation":
+        """Each worker has an R of its own."""
+        done = in_processes(_rows, list(checks.items()), workers, "Checking")
+        rows = {name: own for (name, _), own in done}
+        return cls(pd.DataFrame([row for name in checks for row in rows[name]]))
 
     @property
     def failed(self) -> bool:
@@ -79,11 +82,13 @@ class Validation(Displayed):
         return "\n\n".join([head, text, *notes])
 
 
-def _rows(name: str, check: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+@silenced()
+def _rows(named: tuple[str, Check]) -> list[Row]:
+    (name, check), rows = named, []
     try:
         for row in check():
-            yield row._replace(check=f"{name}: {row.check}")
+            rows.append(row._replace(check=f"{name}: {row.check}"))
     except InputError as error:
-        yield Row(
-            name, verdict="not run" if isinstance(error, MissingR) else "FAILED", note=str(error)
-        )
+        verdict = "not run" if isinstance(error, MissingR) else "FAILED"
+        rows.append(Row(name, verdict=verdict, note=str(error)))
+    return rows

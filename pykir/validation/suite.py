@@ -1,6 +1,6 @@
 """`validate`: every cross-check against R."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,15 +9,17 @@ import pandas as pd
 
 from pykir.calls.reader import read_calls
 from pykir.core.r import call_r
+from pykir.core.workers import worker_count
 from pykir.haplotypes.reconstruct import reconstruct
 from pykir.logic.regression import logic_regression
 from pykir.numerics.families import family_named
 from pykir.outcome.associate import associate
 from pykir.outcome.association import Association
 from pykir.validation import cohorts, haplo_stats, logic, regressions
-from pykir.validation.comparison import CallR, Row, Validation
+from pykir.validation.comparison import CallR, Check, Row, Validation
 
 _EXAMPLES = {"gaussian": "QuickStartExample", "binomial": "BinomialExample", "cox": "CoxExample"}
+_MOST_WORKERS = 4  # the longest check is a quarter of the whole
 
 
 def validate() -> Validation:
@@ -30,7 +32,7 @@ def validate() -> Validation:
         >>> pykir.validate().failed  # doctest: +SKIP
         False
     """
-    checks: dict[str, Callable[[], Iterable[Row]]] = {}
+    checks: dict[str, Check] = {}
     for family in _EXAMPLES:
         checks[f"glmnet, {_EXAMPLES[family]}"] = partial(_glmnet_example, family)
         checks[f"glmnet, weighted {family}"] = partial(simulated_net, family)
@@ -55,7 +57,7 @@ def validate() -> Validation:
         )
     checks["LogicReg, test data"] = logic.on_test_data
     checks |= {f"LogicReg, {family}": partial(simulated_logic, family) for family in _EXAMPLES}
-    return Validation.of(checks)
+    return Validation.of(checks, min(worker_count(None), _MOST_WORKERS))
 
 
 def _glmnet_example(family: str) -> Iterator[Row]:

@@ -44,9 +44,15 @@ def test_verdicts(native, kind, verdict):
     assert compare("", native, [1, 2], 0.1, kind).verdict == verdict
 
 
+def test_workers_give_the_same_table():
+    checks = {name: lambda name=name: CHECKS[name](replayed(name)) for name in list(CHECKS)[:3]}
+    assert Validation.of(checks, workers=2).table.equals(Validation.of(checks).table)
+
+
 def test_without_r_nothing_passes_and_nothing_falls_back(monkeypatch, run, capsys, exact001):
     client._stop()
     monkeypatch.setattr(client, "find_spec", lambda name: None)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # workers would find R
     assert set(pykir.validate().table["verdict"]) == {"not run"}
     assert run("doctor") == 0
     assert "pip install rpy2" in capsys.readouterr().out
