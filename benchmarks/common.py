@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -25,15 +26,29 @@ def cpu_seconds(work, repeats=5):
     return statistics.median(times), result
 
 
-def whole_process(*arguments):
-    """Wall seconds and peak MB of a fresh Python process."""
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    mb: float
+
+
+def process_cost(*arguments, **options):
+    """Of a fresh Python process, with its workers. A small process starts it, since a child's peak
+    memory begins at its parent's."""
     measure = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
-        f"print(resource.getrusage({resource.RUSAGE_CHILDREN}).ru_maxrss)"
+        f"print(*resource.getrusage({resource.RUSAGE_CHILDREN})[:3])"
     )
+    command = [sys.executable, "-c", measure, sys.executable, *arguments]
     start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", measure, sys.executable, *arguments])
-    return time.perf_counter() - start, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
+    used = subprocess.check_output(command, stderr=subprocess.PIPE, text=True, **options)
+    wall, (user, system, peak) = time.perf_counter() - start, map(float, used.split())
+    return Cost(user + system, wall, peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def whole_process(*arguments):
+    """Wall seconds and peak MB of a fresh Python process."""
+    return process_cost(*arguments)[1:]
 
 
 def rscript(script, *arguments):

@@ -1,0 +1,128 @@
+"""Every public function, through Python, the command line and R, at two sizes. Needs Linux.
+
+A cell is `small → ten times larger (growth)`; growth over 12 is bold. Times are CPU seconds, with
+those of workers. In Python and R they are of the call and of printing its result, with kernels
+loaded, and MB are what that adds at its peak. A command is measured whole, from start to exit.
+"""
+
+import argparse
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import TemporaryDirectory
+
+from timing.cases import CASES
+from timing.inputs import Inputs, Missing
+from timing.interfaces import INTERFACES
+
+MOST_GROWTH = 12
+PEER, FAILED = "peer", "FAILED"
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def cell(values, least):
+    """Below `least`, a value is too small to give a growth."""
+    text = " → ".join(map(number, values))
+    if len(values) < 2 or values[0] < least:
+        return text
+    growth = values[1] / values[0]
+    return f"{text} (**{growth:.0f}×**)" if growth > MOST_GROWTH else f"{text} ({number(growth)}×)"
+
+
+def peer_cell(case, folders, ours):
+    theirs = [case.peer.seconds(folder) for folder in folders]
+    ratios = " → ".join(f"{number(a / b)}×" for a, b in zip(theirs, ours, strict=False))
+    return f"{case.peer.name} {' → '.join(map(number, theirs))}" + f": {ratios}" * bool(ratios)
+
+
+@contextmanager
+def filling(cells, columns):
+    """What is missing or fails says so in its own cells, and the rest goes on."""
+    end = len(cells) + columns
+    try:
+        yield
+    except Missing as error:
+        cells.append(f"{error} is missing")
+    except Exception as error:
+        print(f"{cells[0]}: {type(error).__name__}: {error}", file=sys.stderr)
+        cells.append(FAILED)
+    cells += [""] * (end - len(cells))
+
+
+def row(case, interfaces, inputs, options):
+    sizes = [case.n, 10 * case.n] if case.grows and not options.small else [case.n]
+    cells, in_python = [case.name, " → ".join(f"{n:,}" for n in sizes if n)], []
+    with filling(cells, 2 * len(interfaces) + 1):
+        folders = [inputs.folder(case, n) for n in sizes]
+        for name, interface in interfaces.items():
+            with filling(cells, 2):
+                costs = interface.costs(case, folders) if name in case.interfaces else []
+                seconds = [getattr(own, options.clock) / case.per for own in costs]
+                in_python = seconds if name == "python" else in_python
+                cells += [cell(seconds, 0.001), cell([own.mb for own in costs], 1)]
+        if case.peer and PEER in options.through:
+            cells.append(peer_cell(case, folders, in_python))
+    return cells
+
+
+def table(cases, options, scratch):
+    """Row by row. Each lane has its own sessions, and takes one case at a time."""
+    names = [name for name in INTERFACES if name in options.through]
+    head = ["Case", "People", *(f"{name}, {unit}" for name in names for unit in ("s", "MB"))]
+    yield [*head, "Peer's s: times Python's"]
+    yield ["---"] * (len(head) + 1)
+    inputs, lanes = Inputs(scratch, options.seed), SimpleQueue()
+    count = 1 if options.clock == "wall" else options.lanes
+    for lane in range(count):
+        lanes.put({name: INTERFACES[name](scratch / f"{name}-{lane}") for name in names})
+
+    def in_a_lane(case):
+        interfaces = lanes.get()
+        try:
+            return row(case, interfaces, inputs, options)
+        finally:
+            lanes.put(interfaces)
+
+    try:
+        with ThreadPoolExecutor(count) as pool:
+            yield from pool.map(in_a_lane, cases)
+    finally:
+        while not lanes.empty():
+            for interface in lanes.get().values():
+                interface.close()
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=["*"], help="of cases, as in 'associate*'")
+    parser.add_argument("--skip", nargs="+", default=[], help="names likewise")
+    every = [*INTERFACES, PEER]
+    parser.add_argument("--through", nargs="+", choices=every, default=every)
+    parser.add_argument("--seed", type=int, default=1, help="of the simulated inputs")
+    parser.add_argument("--small", action="store_true", help="leave out the larger inputs")
+    parser.add_argument("--lanes", type=int, default=2, help="cases that run at once")
+    parser.add_argument("--clock", choices=["cpu", "wall"], default="cpu", help="wall: in one lane")
+    options = parser.parse_args(arguments)
+
+    def is_among(case, patterns):
+        return any(fnmatch(case.name, pattern) for pattern in patterns)
+
+    cases = [c for c in CASES if is_among(c, options.names) and not is_among(c, options.skip)]
+    if not cases:
+        parser.error(f"no such case. There is: {'; '.join(case.name for case in CASES)}")
+    has_failed = False
+    with TemporaryDirectory() as scratch:
+        for cells in table(cases, options, Path(scratch)):
+            print(f"| {' | '.join(cells)} |", flush=True)
+            has_failed |= FAILED in cells
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,174 @@
+"""What the cases read: files, made once for each size, and results that are made from them."""
+
+import ast
+import json
+from threading import RLock
+
+import gaw
+import numpy as np
+import pandas as pd
+from common import REAL_DATA
+from registry import registry
+
+import pykir
+from pykir.core.errors import silenced
+
+# Each folder is written by the function of its name, below.
+FILES = {
+    "typing": "cohort/calls.csv",
+    "outcomes": "cohort/outcomes.csv",
+    "saved_fit": "cohort_fit/fit",
+    "saved_panel": "cohort_fit/panel",
+    "donor_typing": "transplants/calls.csv",
+    "transplants": "transplants/transplants.csv",
+    "donor_hla": "transplants/donor_hla.csv",
+    "recipient_hla": "transplants/recipient_hla.csv",
+    "saved_donors": "transplants/fit",
+    "candidate_typing": "search/calls.csv",
+    "candidate_hla": "search/donor_hla.csv",
+    "patient": "search/patient.csv",
+    "patient_covariates": "search/covariates.csv",
+    "saved_risks": "search/association",
+    "hla_typing": "hla/calls.csv",
+    "snps": "snps/table.csv",
+    "saved_rules": "rules/model",
+    "saved_study": "study/study",
+    "real_typing": "real/calls.csv",
+    "real_outcomes": "real/outcomes.csv",
+    "saved_real": "real/mle",
+}
+# Made again before each run, so that none starts from another's cached values.
+RESULTS = {
+    "calls": "read_calls(typing)",
+    "fit": "load(saved_fit)",
+    "panel": "load(saved_panel)",
+    "donors": "load(saved_donors)",
+    "candidates": "read_calls(candidate_typing)",
+    "hla": "read_calls(hla_typing)",
+    "recipients": "read_calls(recipient_hla)",
+    "real_calls": "read_calls(real_typing, format='ping', digits=3)",
+    "real_mle": "load(saved_real)",
+    "association": "associate(fit, outcomes, 'Surv(time, event) ~ age')",
+    "incidence": "curves(donors, transplants, 'Surv(months, status)', 'KIR2DS1', donor='donor_id')",
+    "replication": "replicate(donors, transplants, 'Surv(os_months, died)', 'age', 'bx_donor')",
+    "checked": "check(calls, draws=1)",
+    "rules": "logic_regression(snps, 'y ~ e1', 'G1*', trees=1, leaves=2, chains=2)",
+    "permuted": "load_logic(saved_rules)",
+    "comparison": "compare_methods(calls, outcomes, 'affected ~ 1', thresholds=[1e-7], workers=1)",
+    "study": "load_study(saved_study)",
+}
+
+
+class Missing(Exception):
+    """Data or a program that is not on this machine."""
+
+
+def names_in(expression):
+    """The files and results that it reads, each after those that it is made from."""
+    found = []
+    for node in ast.walk(ast.parse(expression)):
+        if isinstance(node, ast.Name) and node.id in FILES | RESULTS:
+            found += [*names_in(RESULTS.get(node.id, "")), node.id]
+    return list(dict.fromkeys(found))
+
+
+def settings_of(folder):
+    """Its `n` and `seed`."""
+    return json.loads((folder / "settings.json").read_text())
+
+
+class Inputs:
+    def __init__(self, scratch, seed):
+        self.scratch, self.seed, self.lock = scratch, seed, RLock()
+
+    def folder(self, case, n):
+        """That of this size, with the files that the case reads."""
+        folder = self.scratch / str(n)
+        with self.lock, silenced():
+            if not folder.exists():
+                folder.mkdir()
+                (folder / "settings.json").write_text(json.dumps({"n": n, "seed": self.seed}))
+            for name in names_in(case.expression):
+                if name in FILES:
+                    _made(folder, FILES[name].partition("/")[0])
+        return folder
+
+
+def _made(folder, part):
+    if not (folder / part).exists():
+        draft = folder / f"{part}.draft"
+        draft.mkdir(exist_ok=True)
+        globals()[f"_{part}"](draft, **settings_of(folder))
+        draft.rename(folder / part)
+    return folder / part
+
+
+def _fit(calls, **settings):
+    return pykir.reconstruct(pykir.read_calls(calls), **settings)
+
+
+def _cohort(folder, n, seed):
+    """Seven KIR genes, with ambiguous calls; an outcome of each family."""
+    families = "gaussian", "binomial", "cox"
+    each = [pykir.simulate("demo", n=n, seed=seed, family=own).calls for own in families]
+    calls = each[0].drop(columns="y")
+    assert all(own[calls.columns].equals(calls) for own in each)
+    outcomes = each[2][["id", "time", "event"]].assign(y=each[0]["y"], affected=each[1]["y"])
+    outcomes["age"] = np.random.default_rng(seed).normal(50, 12, n).round()
+    calls.to_csv(folder / "calls.csv", index=False)
+    outcomes.to_csv(folder / "outcomes.csv", index=False)
+
+
+def _cohort_fit(folder, n, seed):
+    fit = _fit(_made(folder.parent, "cohort") / "calls.csv")
+    fit.save(folder / "fit")
+    fit.panel().save(folder / "panel")
+
+
+def _transplants(folder, n, seed):
+    found = pykir.simulate_registry(n, seed=seed)
+    for name in ("calls", "transplants", "donor_hla", "recipient_hla"):
+        getattr(found, name).to_csv(folder / f"{name}.csv", index=False)
+    _fit(found.calls).save(folder / "fit")
+
+
+def _search(folder, n, seed):
+    """A patient with `n` candidate donors, and a model of risk from an earlier study."""
+    found, earlier = (pykir.simulate_registry(k, seed=seed + k) for k in (2 * n, 2_000))
+    found.calls.head(n).to_csv(folder / "calls.csv", index=False)
+    found.donor_hla.head(n).to_csv(folder / "donor_hla.csv", index=False)
+    found.recipient_hla.head(1).to_csv(folder / "patient.csv", index=False)
+    pd.DataFrame({"age": [55]}).to_csv(folder / "covariates.csv", index=False)
+    given = _fit(earlier.calls), earlier.transplants, "Surv(months, status) ~ age", "finegray"
+    links = {"donor": "donor_id", "donor_hla": earlier.donor_hla}
+    pykir.associate(*given, "kir2ds1_c1", event="relapse", **links).save(folder / "association")
+
+
+def _hla(folder, n, seed):
+    registry(n, seed)[0].to_csv(folder / "calls.csv", index=False)
+
+
+def _snps(folder, n, seed):
+    gaw.cohort(seed, n)[0].to_csv(folder / "table.csv", index=False)
+
+
+def _rules(folder, n, seed):
+    table = _made(folder.parent, "snps") / "table.csv"
+    model = pykir.logic_regression(table, "y ~ e1", "G1*", trees=1, leaves=2)
+    model.permutation_test(19)
+    model.save(folder / "model")
+
+
+def _study(folder, n, seed):
+    pykir.run_study("A", 2, folder / "study", ld=0.4, effect_scale=1, n=200, seed=seed, workers=1)
+
+
+def _real(folder, n, seed):
+    source = REAL_DATA / "kir/ping_finalAlleleCalls.csv"
+    if not source.exists():
+        raise Missing("PYKIR_DATA")
+    (folder / "calls.csv").write_bytes(source.read_bytes())
+    calls = pykir.read_calls(source, "ping", digits=3)
+    affected = np.random.default_rng(seed).random(len(calls)) < 0.22
+    pd.DataFrame({"id": calls.ids, "y": affected * 1}).to_csv(folder / "outcomes.csv", index=False)
+    pykir.reconstruct(calls, "mle").save(folder / "mle")
