@@ -13,6 +13,7 @@ import pandas as pd
 from common import cpu_seconds, rscript, show
 
 import pykir
+from pykir.numerics.matrix import dense
 from pykir.simulation.demo import DEMO_ENDPOINTS
 
 TRANSPLANTS, IMPUTATIONS, LIMIT = 5_000, 20, 30
@@ -31,7 +32,7 @@ def drawn_classes(result, transplants, imputations):
             model, weights = fit.joint.model, fit.joint.expectation.weights
             race = pd.Series(weights / rng.exponential(size=len(weights)))
             rows = race.groupby(model.rows.person).idxmax().to_numpy()
-            x = model.rows.design(fit.terms, model.data.columns).toarray()[rows]
+            x = dense(model.rows.design(fit.terms, model.data.columns))[rows]
             values = x[:, 0] if x.shape[1] == 1 else np.array([*"abcd"])[(x @ [1, 2]).astype(int)]
             columns[name] = pd.Series(values, model.data.ids)[transplants["id"]].to_numpy()
         drawn.append(pd.DataFrame(columns))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from pykir.calls.tables import Source
 from pykir.core.errors import InputError, some
@@ -124,7 +123,7 @@ def _coefficients(fit: Fit, outcome: Outcome, named_as: Inputs) -> pd.DataFrame:
         names,
         np.where(is_aliased, np.nan, fit.coefficients),
         np.where(is_aliased | is_loose, np.nan, se),
-        scipy.stats.t(max(df, 1) if outcome.family.is_linear else np.inf),
+        max(df, 1) if outcome.family.is_linear else np.inf,
     )
     reasons = ["not estimable: aliased with other covariates", _PENALISED]
     table["note"] = np.select([is_aliased, fit.is_penalised], reasons, "")
@@ -153,7 +152,7 @@ def refit_over_draws(
     joint = result.fit
     beta, covariance = uncentred(joint.model, joint.parameters.coefficients, result.covariance)
     se = np.where(result.is_penalised, np.nan, np.sqrt(np.diag(covariance)))
-    table = intervals([c.term for c in joint.model.columns], beta, se, scipy.stats.t(result.df))
+    table = intervals([c.term for c in joint.model.columns], beta, se, result.df)
     table["note"] = f"with Firth's penalty: {result.reasons[0]}" if result.reasons else ""
     table.loc[table["term"].isin(c.term for c in result.separating), "note"] = _PENALISED
     names = _term_names(inputs, len(model.trees))[int(not inputs.data.family.has_intercept) :]

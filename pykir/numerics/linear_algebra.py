@@ -1,9 +1,13 @@
 """Symmetric systems that may be singular."""
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from pykir.core.runtime import inner_kernel, kernel
+from pykir.numerics.matrix import dense
 
 
 def solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -16,6 +20,17 @@ def solve(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
     scale = np.sqrt(np.diag(matrix).clip(1e-300))
     inverse = np.linalg.pinv(matrix / np.outer(scale, scale), 1e-12, hermitian=True)
     return inverse / np.outer(scale, scale) @ right
+
+
+def solve_sparse(matrix: Any, right: np.ndarray) -> np.ndarray:
+    """For a regular matrix, which need not be definite."""
+    if not right.size:
+        return right
+    if matrix.shape[0] == 1:
+        return right / dense(matrix)[0, 0]
+    from scipy.sparse.linalg import splu
+
+    return splu(sparse.csc_matrix(matrix)).solve(right)
 
 
 def inverse(matrix: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy import sparse
 from pykir.core.runtime import kernel
 
 _DENSE_ENTRIES = 20_000_000
+_NARROW, _SMALL = 128, 2_000_000  # columns and entries, up to which sums of sparse rows are dense
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Matrix:
     def columns(self, chosen: np.ndarray) -> "Matrix":
         return Matrix.of(self.distinct[:, chosen], self.index)
 
-    def rows(self, chosen: np.ndarray) -> "Matrix":
+    def rows(self, chosen: np.ndarray | slice) -> "Matrix":
         if self.index is None:
             return Matrix(self.distinct[chosen])
         return Matrix(self.distinct, self.index[chosen])
@@ -64,7 +65,7 @@ class Matrix:
         """X′WX, for weights that are not negative."""
         x, weights = self.distinct, self._summed(weights)
         if sparse.issparse(x):
-            upper = _upper_gram(x.indptr, x.indices, x.data, weights, self.width)
+            upper = _upper_gram(*self._arrays, weights, self.width)
             return upper + np.triu(upper, 1).T
         scaled = x * np.sqrt(weights)[:, None]
         return scaled.T @ scaled
@@ -79,9 +80,25 @@ class Matrix:
 
     def binned(self, bins: np.ndarray, values: np.ndarray, count: int) -> Any:
         """Bin × column → the sum of values × X over the rows in that bin."""
-        index = np.arange(len(values)) if self.index is None else self.index
-        summing = sparse.csr_array((values, (bins, index)), (count, self.distinct.shape[0]))
-        return summing @ self.distinct
+        x, index = self.distinct, np.arange(len(values)) if self.index is None else self.index
+        rows = _plain(bins, np.int64), _plain(index, np.int64), _plain(values, float)
+        if not len(bins) == len(index) == len(values) or not _are_below(rows[0], count):
+            raise IndexError("Each row needs a value, and a bin that exists.")
+        if not sparse.issparse(x):
+            return _add_rows(np.zeros((count, self.width)), *rows, _plain(x, float))
+        if self.width <= _NARROW and count * self.width <= _SMALL:
+            return _add_sparse_rows(np.zeros((count, self.width)), *rows, *self._arrays)
+        return sparse.csr_array((values, (bins, index)), (count, x.shape[0])) @ x
+
+    def cross(self, other: "Matrix", weights: np.ndarray) -> Any:
+        """X′WY, for another matrix with as many rows."""
+        index = np.arange(len(weights)) if other.index is None else other.index
+        return (other._transposed @ self.binned(index, weights, other.distinct.shape[0])).T
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        x = self.distinct.tocsr()
+        return _plain(x.indptr, np.int64), _plain(x.indices, np.int32), _plain(x.data, float)
 
     @cached_property
     def doubled(self) -> "Matrix":
@@ -98,8 +115,33 @@ class Matrix:
         return np.bincount(self.index, values, self.distinct.shape[0])
 
 
+def _are_below(numbers: np.ndarray, end: int) -> bool:
+    return not len(numbers) or bool(numbers.view(np.uint64).max() < end)
+
+
+def _plain(array: np.ndarray, kind: Any) -> np.ndarray:
+    """A kernel would be compiled again for each other type or layout."""
+    return np.require(array, kind, "CW")
+
+
 def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def side_by_side(*parts: Any) -> Any:
+    """Sparse if any part is."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_array, parts)), "csr")
+    return np.hstack(parts)
+
+
+def dense_columns(columns: Iterable[np.ndarray], height: int) -> Any:
+    """A short column ends in zeros."""
+    listed = list(columns)
+    table = np.zeros((height, len(listed)))
+    for j, column in enumerate(listed):
+        table[: len(column), j] = column
+    return table
 
 
 def sparse_columns(columns: Iterable[np.ndarray], height: int) -> sparse.csr_array:
@@ -124,3 +166,31 @@ def _upper_gram(
                 for b in range(np.uint64(a), np.uint64(offsets[row + 1])):
                     target[np.uint32(columns[b])] += scaled * values[b]
     return gram
+
+
+@kernel
+def _add_rows(
+    sums: np.ndarray, bins: np.ndarray, index: np.ndarray, values: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    for row in range(len(values)):
+        target, source, value = np.uint64(bins[row]), np.uint64(index[row]), values[row]
+        for j in range(x.shape[1]):
+            sums[target, j] += value * x[source, j]
+    return sums
+
+
+@kernel
+def _add_sparse_rows(
+    sums: np.ndarray,
+    bins: np.ndarray,
+    index: np.ndarray,
+    values: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    entries: np.ndarray,
+) -> np.ndarray:
+    for row in range(len(values)):
+        target, source, value = np.uint64(bins[row]), index[row], values[row]
+        for at in range(np.uint64(offsets[source]), np.uint64(offsets[source + 1])):
+            sums[target, np.uint32(columns[at])] += value * entries[at]
+    return sums

@@ -1,6 +1,8 @@
 """The information that is lost by not knowing which of their rows is a person's (Louis 1982)."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -47,31 +49,62 @@ class Level(NamedTuple):
     offsets: np.ndarray  # the nodes that are alternatives to each other
     weights: np.ndarray  # per node
 
-    @property
-    def totals(self) -> np.ndarray:
-        return np.add.reduceat(self.weights, self.offsets[:-1])
 
-    def missing(self, certain: float) -> MissingInformation:
-        totals = np.repeat(self.totals, np.diff(self.offsets)).clip(1e-300)
-        return MissingInformation(self.weights / totals, self.offsets, self.totals, certain)
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A row's score is its `scale` times its row of `x`."""
+
+    x: Matrix
+    scale: np.ndarray | float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Moment:
+    """Σ over bins of the square of their mean score, times their weight."""
+
+    bins: np.ndarray  # per row
+    totals: np.ndarray
+    weights: np.ndarray
+    _sums: dict[Scores, Any] = field(default_factory=dict)
+
+    def between(self, a: Scores, b: Scores) -> Any:
+        if len(self.totals) == len(self.bins):
+            return a.x.cross(b.x, self.weights * a.scale * b.scale)
+        return self._summed(a).T @ self._summed(b)
+
+    def dense(self, a: Scores) -> np.ndarray:
+        if len(self.totals) == len(self.bins):
+            return a.x.gram(self.weights * a.scale**2)
+        return Matrix.of(self._summed(a)).gram(np.ones(len(self.totals)))
+
+    def _summed(self, a: Scores) -> Any:
+        if a not in self._sums:
+            self._sums[a] = a.x.binned(self.bins, self._roots * a.scale, len(self.totals))
+        return self._sums[a]
+
+    @cached_property
+    def _roots(self) -> np.ndarray:
+        return self.weights / np.sqrt(self.totals.clip(1e-300))[self.bins]
 
 
 class NestedInformation:
-    """The same where several outcomes share an unknown, or have unknowns of their own beneath it.
-    By the law of total variance, each level adds the covariance of its nodes' mean scores."""
+    """The same for the rows of a regression, where several outcomes may share an unknown, or have
+    unknowns of their own beneath it. By the law of total variance, each level adds the second
+    moment of its nodes' mean scores, less that of their groups'."""
 
-    def __init__(self, weights: np.ndarray, levels: list[Level], certain: float = 0.0) -> None:
-        parts = []
-        for level in levels:
-            missing = level.missing(certain)
-            share = weights / level.weights[level.node].clip(1e-300)
-            means = sparse.csr_array((share, (level.node, np.arange(len(weights)))))
-            parts.append((missing, means[missing.rows]))
-        self.rows = np.unique(np.concatenate([means.indices for _, means in parts]))
-        self._parts = [(missing, means[:, self.rows]) for missing, means in parts]
+    def __init__(self, weights: np.ndarray, levels: list[Level]) -> None:
+        self._levels: list[tuple[_Moment, _Moment]] = []
+        for node, offsets, of_node in levels:
+            if len(of_node) >= len(offsets):
+                group = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+                groups = _Moment(group[node], np.add.reduceat(of_node, offsets[:-1]), weights)
+                self._levels.append((_Moment(node, of_node, weights), groups))
 
-    def between(self, scores: sparse.csr_array, others: sparse.csr_array) -> sparse.csr_array:
-        return sum(own.between(means @ scores, means @ others) for own, means in self._parts)
+    def between(self, a: Scores, b: Scores) -> Any:
+        """Sparse where both have many parameters, of which a person has few."""
+        parts = [nodes.between(a, b) - groups.between(a, b) for nodes, groups in self._levels]
+        return sum(parts[1:], parts[0]) if parts else sparse.csr_array((a.x.width, b.x.width))
 
-    def dense(self, scores: sparse.csr_array) -> np.ndarray:
-        return np.sum([own.dense(means @ scores) for own, means in self._parts], axis=0)
+    def dense(self, a: Scores) -> np.ndarray:
+        parts = (nodes.dense(a) - groups.dense(a) for nodes, groups in self._levels)
+        return sum(parts, np.zeros((a.x.width, a.x.width)))

@@ -18,16 +18,26 @@ def ranges(offsets: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def distinct_rows(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows of small integers in sorted order, and each row's position among them."""
-    index, least = np.zeros(len(table), dtype=np.int64), table.min(initial=0)
-    for column in (own.astype(np.int64) - least for own in table.T):
-        width = column.max(initial=0) + 1
-        if index.max(initial=0) >= 2**62 // width:
-            index = np.unique(index, return_inverse=True)[1]
-        index = index * width + column
-    _, index = np.unique(index, return_inverse=True)
-    rows = np.empty((index.max(initial=-1) + 1, table.shape[1]), dtype=table.dtype)
-    rows[index] = table
-    return rows, index
+    example, index = grouped(*table.T) if table.shape[1] else grouped(np.zeros(len(table), int))
+    return table[example], index
+
+
+def grouped(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each distinct row of these small integers, in sorted order, the last row that has it; and
+    each row's position among them."""
+    key, span = np.zeros(len(columns[0]), dtype=np.int64), 1
+    for column in columns:
+        least = int(column.min(initial=0))
+        width = int(column.max(initial=0)) - least + 1
+        if span * width >= 2**62:
+            key, span = np.unique(key, return_inverse=True)[1], len(key)
+        if width > 1:
+            key, span = key * width + column.astype(np.int64, copy=False) - least, span * width
+    if span > 8 * len(key):
+        key, span = np.unique(key, return_inverse=True)[1], len(key)
+    last = np.full(span, -1)
+    last[key] = np.arange(len(key))
+    return last[last >= 0], (np.cumsum(last >= 0) - 1)[key]
 
 
 def normalised(weights: np.ndarray, offsets: np.ndarray) -> np.ndarray:

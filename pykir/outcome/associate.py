@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pykir.calls.genotypes import Genotypes
 from pykir.calls.tables import Source
@@ -35,7 +36,7 @@ from pykir.outcome.design.products import Product, products, slopes
 from pykir.outcome.design.terms import CNV, MAX_TERMS, Catalogue
 from pykir.outcome.design.transplants import Transplants, read_transplants
 from pykir.outcome.fitting import second_start, stepwise
-from pykir.outcome.fitting.likelihood import maximum_likelihood
+from pykir.outcome.fitting.likelihood import Likelihood, maximum_likelihood
 from pykir.outcome.fitting.penalized import Tuning, penalize
 from pykir.outcome.pooled_association import PooledAssociation
 from pykir.outcome.summary import ON_EXPECTATIONS
@@ -139,14 +140,6 @@ def associate(
         raise InputError("candidates are for terms='haplotypes'.")
     if backend == "r" and not penalized:
         raise InputError("backend='r' runs glmnet, so it needs a penalized model.")
-    tuning = Tuning(
-        number("alpha", alpha, 0.001, 1),
-        lambda_rule,
-        whole("folds", folds, 3, 100),
-        whole("seed", seed, 0, 2**53),
-        Glmnet if backend == "r" else ElasticNet,
-        number("tol", tol, 1e-10, 1e-3),
-    )
     settings = {
         "formula": formula,
         "family": family,
@@ -163,13 +156,13 @@ def associate(
         "candidates": as_list(candidates),
         "test": test,
         "penalized": penalized,
-        "alpha": tuning.alpha,
+        "alpha": number("alpha", alpha, 0.001, 1),
         "lambda_rule": lambda_rule,
-        "folds": tuning.folds,
+        "folds": whole("folds", folds, 3, 100),
         "stepwise_p": number("stepwise_p", stepwise_p, 0, 1),
         "backend": backend,
-        "tol": tuning.tolerance,
-        "seed": tuning.seed,
+        "tol": number("tol", tol, 1e-10, 1e-3),
+        "seed": whole("seed", seed, 0, 2**53),
     }
     panel, fit = fit, for_outcome(fit, calls, groups)
     tables = completed_tables(phenotypes)
@@ -182,7 +175,7 @@ def associate(
     keys = phenotype_id, donor, recipient
     read = [read_transplants(own, fit, *keys, *hla, formula=formula) for own in tables]
     each = [
-        _fitted(panel, fit, table, settings, tuning, event)
+        _fitted(*_matched(panel, fit, table, settings, event))
         for table in (track(read, "Fitting imputations") if read[1:] else read)
     ]
     result = PooledAssociation.of(each) if each[1:] else each[0]
@@ -190,31 +183,62 @@ def associate(
     return result
 
 
-def _fitted(
+def with_terms(alleles: Association, terms: str, **changes: Any) -> Association:
+    """Another of `MODELS` for the people of this model of alleles, without reading them again."""
+    settings = alleles.settings | {"terms": terms, "penalized": terms == "penalized"} | changes
+    model = alleles.joint.model
+    people = _People(
+        alleles.panel, alleles.prior, alleles.table, model.rows.prior, model.data, alleles.left_out
+    )
+    plain = None if changes or terms != "stepwise" else alleles.unselected
+    return _fitted(people, [], settings, plain)
+
+
+class _People(NamedTuple):
+    panel: Reconstruction | Panel
+    fit: Reconstruction
+    table: Transplants
+    prior: Prior
+    data: Data
+    left_out: pd.DataFrame
+
+
+def _matched(
     panel: Reconstruction | Panel,
     fit: Reconstruction,
     table: Transplants,
     settings: dict[str, Any],
-    tuning: Tuning,
     event: object,
-) -> Association:
-    formula, terms, coding = settings["formula"], settings["terms"], settings["coding"]
-    kind, penalized = "list" if isinstance(terms, list) else terms, settings["penalized"]
+) -> tuple[_People, list[Product], dict[str, Any]]:
+    """With the listed terms, and the settings as the table completes them."""
+    formula, terms = settings["formula"], settings["terms"]
     name = settings["family"] or inferred_family(table, formula, event)
     family = regression_family(name).with_ties(settings["ties"])
-    listed = _listed(fit, terms, settings["cnv"], table) if kind == "list" else []
+    listed = _listed(fit, terms, settings["cnv"], table) if isinstance(terms, list) else []
     formula = with_covariates(
         "~".join(sides(formula)), [p.columns for p in listed if not p.genetic]
     )
     settings = settings | {"formula": formula, "family": name}
     settings |= {"phenotype_id": table.id_header, "donor": table.donor_header}
     needed = [column for own in listed for column in own.reads]
-    prior, data, left_out = matched(fit, table, formula, family, event, needed)
+    found = matched(fit, table, formula, family, event, needed)
+    return _People(panel, fit, table, *found), listed, settings
+
+
+def _fitted(
+    people: _People,
+    listed: list[Product],
+    settings: dict[str, Any],
+    of_alleles: Likelihood | None = None,
+) -> Association:
+    panel, fit, table, prior, data, left_out = people
+    terms, coding, penalized = settings["terms"], settings["coding"], settings["penalized"]
+    kind, notes = "list" if isinstance(terms, list) else terms, list(table.table.notes)
     catalogue = _catalogue(fit, prior, settings)
-    found, meanings = _terms(catalogue, prior, kind, listed, data, settings, table.table.notes)
+    found, meanings = _terms(catalogue, prior, kind, listed, data, settings, notes)
     if penalized and len(prior.posterior.probability) * len(found) > _MOST_ENTRIES:
         most = max(_MOST_ENTRIES // (len(found) * len(prior.share)), 20)
-        prior = prior.thinned(most, np.random.default_rng(tuning.seed))
+        prior = prior.thinned(most, np.random.default_rng(settings["seed"]))
 
     def coded(own: list[Any]) -> list[Score]:
         return own if kind == "list" else [term.coded(coding) for term in own]
@@ -222,15 +246,18 @@ def _fitted(
     def build(own: list[Any]) -> Model:
         return Model.of(prior, data, coded(own))
 
-    model, chosen, tol = build(found), list[Count](), tuning.tolerance
+    model = of_alleles.fit.model if of_alleles else build(found)
+    chosen, tol = list[Count](), settings["tol"]
     fitted: dict[str, Any]
     if penalized:
-        net = penalize(model, tuning)
+        backend = Glmnet if settings["backend"] == "r" else ElasticNet
+        tuning = (settings[name] for name in ("alpha", "lambda_rule", "folds", "seed"))
+        net = penalize(model, Tuning(*tuning, backend, tol))
         fitted = {"joint": net.fit, "likelihood": None, "aliases": net.aliases}
         fitted |= {"folds": net.folds, "penalty": net.penalty, "cross_validation": net.curve}
-        table.table.notes += [ON_EXPECTATIONS] * net.is_on_expectations
+        notes += [ON_EXPECTATIONS] * net.is_on_expectations
     else:
-        best = plain = maximum_likelihood(model, None, tol)
+        best = plain = of_alleles or maximum_likelihood(model, None, tol)
         if (kind, coding) == ("haplotypes", "additive") and data.family.is_linear and found:
             best = plain = second_start.best_of_two(plain, model, found, catalogue, build, tol)
         if kind == "stepwise":
@@ -262,7 +289,7 @@ def _fitted(
         other_headers=[h for h in table.table.headers if h != table.id_header],
         references=catalogue.references,
         pooled=catalogue.pooled,
-        notes=table.table.notes,
+        notes=notes,
         **fitted,
     )
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from pykir.calls.genotypes import Genotypes
 from pykir.calls.tables import Source, read_table
@@ -19,6 +18,7 @@ from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.cohort import Groups
 from pykir.haplotypes.reconstruction import Panel, Reconstruction
 from pykir.haplotypes.storage import write_panel
+from pykir.numerics.significance import false_discovery, holm
 from pykir.outcome.design.matching import for_outcome
 from pykir.outcome.design.meanings import Meaning
 from pykir.outcome.design.model import Column
@@ -28,7 +28,8 @@ from pykir.outcome.fitting.likelihood import Likelihood
 from pykir.outcome.fitting.penalized import Folds
 from pykir.outcome.inference import imputation
 from pykir.outcome.inference.absolute_risk import RiskModel, pooled_risks
-from pykir.outcome.inference.coefficients import annotated, holm, interval_table, uncentred
+from pykir.outcome.inference.coefficients import in_order, labelled, notes
+from pykir.outcome.inference.estimates import FLAT, Estimates
 from pykir.outcome.inference.informed_posterior import informed
 from pykir.outcome.inference.prediction import (
     after_haplotypes_of,
@@ -37,9 +38,8 @@ from pykir.outcome.inference.prediction import (
     risk_table,
     term_values,
 )
-from pykir.outcome.inference.profile import profile_interval
 from pykir.outcome.inference.stored_model import StoredModel
-from pykir.outcome.inference.tests import contrast_test, likelihood_ratio, wald
+from pykir.outcome.inference.tests import likelihood_ratio, wald
 from pykir.outcome.summary import (
     ROBUST,
     SANDWICH,
@@ -53,7 +53,6 @@ from pykir.scores.expectation import Hla, read_hla
 from pykir.scores.ligand_alleles import SIDES
 from pykir.scores.score import Score
 
-_FLAT = "not estimable: the likelihood is flat"
 _TEST_COLUMNS = ["locus", "df", "wald", "p_wald", "lr", "p_value"]
 
 
@@ -125,23 +124,16 @@ class Association(Displayed):
     def coefficients(self) -> pd.DataFrame:
         """On the scale of the linear predictor, per `unit`. `p_holm` and `p_fdr` span the genetic
         terms."""
-        model, withheld, result = self.joint.model, self._withheld, self.likelihood
-        table, notes = self._wald_table(0.95), dict(withheld)
-        if result:
-            table.loc[result.uncertainty.is_flat, "estimate"] = np.nan
-            is_lrt = model.where(lambda c: c.is_genetic) & (self.settings["test"] == "lrt")
-            for j in track(self._with_inference(is_lrt | self._is_profiled), "Testing"):
-                table.loc[j, "p_value"] = contrast_test(result, self._contrasts[[j]])[1]
-            for j in self._with_inference(self._is_profiled):
-                notes[model.columns[j]] = f"Firth: {result.reasons[model.columns[j].cause]}"
-                if np.isnan(table.loc[j, "p_value"]):
-                    notes[model.columns[j]] += "; the refit for its test found no lower maximum"
-        table = annotated(table, model, withheld, notes, self.aliases, self.columns)
-        table[["ci_low", "ci_high"]] = self.confint()[["ci_low", "ci_high"]]
+        model, withheld = self.joint.model, self.inference.withheld
+        values, remarks = self.inference.tested(self.settings["test"])
+        table = labelled(model, self.columns, in_order(values, model, withheld, self.columns))
+        tested = np.where([column.is_genetic for column in self.columns], table["p_value"], np.nan)
+        table |= {"p_holm": holm(tested), "p_fdr": false_discovery(tested)}
+        table["note"] = notes(remarks, self.aliases, self.columns)
         meanings = [self.meanings.get(column.term, ("", "")) for column in self.columns]
-        return table.join(pd.DataFrame(meanings, columns=Meaning._fields))
+        table |= {name: [own[k] for own in meanings] for k, name in enumerate(Meaning._fields)}
+        return pd.DataFrame(table)
 
-    @single_threaded()
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Intervals at any level: Wald's, or with Firth's penalty those of the profile likelihood.
 
@@ -156,21 +148,20 @@ class Association(Displayed):
             >>> fit = pykir.reconstruct(pykir.read_calls(cohort))
             >>> narrow = pykir.associate(fit, cohort, "y ~ 1").confint(0.9)
         """
-        level, result = number("level", level, 0.01, 0.999999), self.likelihood
-        table = self._wald_table(level)
-        if result:
-            for j in track(self._with_inference(self._is_profiled), "Profiling"):
-                table.loc[j, ["ci_low", "ci_high"]] = profile_interval(
-                    result, self._contrasts[j], level
-                )
-        table = annotated(table, self.joint.model, self._withheld, {}, self.aliases, self.columns)
-        return table.filter(["term", "cause", "ci_low", "ci_high"])
+        model, values = (
+            self.joint.model,
+            self.inference.limits(number("level", level, 0.01, 0.999999)),
+        )
+        table = labelled(
+            model, self.columns, in_order(values, model, self.inference.withheld, self.columns)
+        )
+        return pd.DataFrame(table).filter(["term", "cause", "ci_low", "ci_high"])
 
     @cached_property
     def covariance(self) -> pd.DataFrame:
         """Of the estimates; empty where `coefficients` has no standard error."""
-        model, covariance = self.joint.model, self._estimates[1].copy()
-        withheld = model.where(self._withheld.__contains__)
+        model, covariance = self.joint.model, self.inference.values[1].copy()
+        withheld = model.where(self.inference.withheld.__contains__)
         covariance[withheld] = covariance[:, withheld] = np.nan
         names = [self._label(column) for column in model.columns]
         every = [self._label(column) for column in self.columns]
@@ -233,9 +224,7 @@ class Association(Displayed):
     @cached_property
     def reconstruction(self) -> Reconstruction:
         """Informed by the outcome. It is refused wherever a prior is needed."""
-        posterior = informed(
-            self.joint, self.prior.ids.get_indexer(self.joint.model.data.donors.unique())
-        )
+        posterior = informed(self.joint)
         return replace(self.prior, posterior=posterior, starts=None, outcome_informed=True)
 
     @cached_property
@@ -405,7 +394,7 @@ class Association(Displayed):
             rows = rows if table is None else like(rows, table, terms, times is not None)
             values = term_values(people, terms, rows)
             if times is None:
-                each.append(predicted(own.joint.model, own._estimates[0], *values, type))
+                each.append(predicted(own.joint.model, own.inference.values[0], *values, type))
             else:
                 model = own.risk_model if interval else RiskModel.of(own.joint)
                 each.append(model.with_errors(values[0], rows.strata, *values[1:], times))
@@ -456,7 +445,7 @@ class Association(Displayed):
         """What a reader must know before trusting the numbers."""
         which = "EM" if self.joint.model.rows.prior.converged else "reconstruction"
         found = [] if self.converged else [f"The {which} did NOT converge; no inference is given."]
-        flat = [self._label(c) for c, why in self._withheld.items() if why == _FLAT]
+        flat = [self._label(c) for c, why in self.inference.withheld.items() if why == FLAT]
         found += [unbounded_caution(flat)] if flat else []
         if self.converged and self.likelihood and self.likelihood.penalty:
             found.append(firth_caution(self.likelihood))
@@ -511,46 +500,10 @@ class Association(Displayed):
         ]
         return "\n\n".join([*parts, "\n".join(lines)])
 
-    def _wald_table(self, level: float) -> pd.DataFrame:
-        beta, covariance = self._estimates
-        spread = scipy.stats.t(self.likelihood.df if self.likelihood else np.inf)
-        return interval_table(self.joint.model, beta, np.sqrt(np.diag(covariance)), spread, level)
-
-    @property
-    def _is_profiled(self) -> np.ndarray:
-        assert self.likelihood is not None
-        return self.likelihood.is_penalised
-
-    def _with_inference(self, among: np.ndarray) -> list[int]:
-        columns = self.joint.model.columns
-        return [j for j in np.flatnonzero(among).tolist() if columns[j] not in self._withheld]
-
     @cached_property
-    def _contrasts(self) -> np.ndarray:
-        """From the fitted coefficients, whose covariates are centred, to those that are shown."""
-        same = np.eye(self.joint.model.x.width)
-        return uncentred(self.joint.model, same, same)[0]
+    def inference(self) -> Estimates:
+        return Estimates(self.joint, self.likelihood, self.selected)
 
     def _label(self, column: Column) -> str:
         events = self.joint.model.data.events
         return f"{column.term} ({events[column.cause]})" if len(events) > 1 else column.term
-
-    @cached_property
-    @single_threaded()
-    def _estimates(self) -> tuple[np.ndarray, np.ndarray]:
-        beta = self.joint.parameters.coefficients
-        unknown = np.full((len(beta), len(beta)), np.nan)
-        return uncentred(
-            self.joint.model, beta, self.likelihood.covariance if self.likelihood else unknown
-        )
-
-    @cached_property
-    def _withheld(self) -> dict[Column, str]:
-        columns = self.joint.model.columns
-        if self.likelihood is None:
-            return {c: "penalised" if c.is_genetic else "beside penalised terms" for c in columns}
-        with single_threaded():
-            flat = self.likelihood.uncertainty.is_flat
-        reasons = {c: "depends on a search" for c in columns if c.term in self.selected}
-        reasons |= {columns[j]: _FLAT for j in np.flatnonzero(flat)}
-        return reasons if self.converged else dict.fromkeys(columns, "the fit did not converge")

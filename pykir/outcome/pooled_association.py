@@ -5,14 +5,11 @@ from functools import cached_property
 from typing import NoReturn, Self
 
 import numpy as np
-import pandas as pd
-import scipy
 
 from pykir.core.errors import InputError, some
 from pykir.outcome.association import Association
-from pykir.outcome.design.model import Column
 from pykir.outcome.inference import rubin
-from pykir.outcome.inference.coefficients import interval_table
+from pykir.outcome.inference.estimates import PooledEstimates
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,41 +69,15 @@ class PooledAssociation(Association):
     def _has_wald_tests_only(self) -> bool:
         return True
 
-    @property
-    def _is_profiled(self) -> np.ndarray:
-        return np.zeros(self.joint.model.x.width, dtype=bool)
-
     @cached_property
-    def _each(self) -> tuple[np.ndarray, np.ndarray]:
-        estimates, covariances = zip(*(own._estimates for own in self.imputed), strict=True)
-        return np.array(estimates), np.array(covariances)
-
-    @cached_property
-    def _estimates(self) -> tuple[np.ndarray, np.ndarray]:
-        estimates, covariances = self._each
-        return estimates.mean(0), covariances.mean(0) + rubin.between_imputations(estimates)
-
-    @cached_property
-    def _withheld(self) -> dict[Column, str]:
-        return {column: why for own in self.imputed for column, why in own._withheld.items()}
-
-    @property
-    def _complete_df(self) -> float:
-        """As mice has it: events, or else rows, less the terms."""
-        model = self.joint.model
-        size = np.count_nonzero(model.data.y) if model.family.is_survival else len(model.data.y)
-        return max(int(size) - model.x.width, 1)
-
-    def _wald_table(self, level: float) -> pd.DataFrame:
-        estimates, covariances = self._each
-        own = rubin.pooled(estimates, covariances.diagonal(0, 1, 2), self._complete_df)
-        spread = scipy.stats.t(own.df)
-        table = interval_table(self.joint.model, own.estimate, own.variance**0.5, spread, level)
-        return table.assign(df=own.df, fmi=own.fmi)
+    def inference(self) -> PooledEstimates:
+        each = [own.inference for own in self.imputed]
+        return PooledEstimates(self.joint, self.likelihood, self.selected, each)
 
     def _statistics(self, tested: np.ndarray) -> tuple[float, ...]:
-        estimates, covariances = self._each[0][:, tested], self._each[1][:, tested][:, :, tested]
+        (estimates, covariances), df = self.inference.each, self.inference.complete_df
         if any(np.isnan(own._wald(tested)[0]) for own in self.imputed):
             return (np.nan,) * 4
-        statistic, p_value = rubin.pooled_wald(estimates, covariances, self._complete_df)
+        covariances = covariances[:, tested][:, :, tested]
+        statistic, p_value = rubin.pooled_wald(estimates[:, tested], covariances, df)
         return statistic, p_value, np.nan, p_value

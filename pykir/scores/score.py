@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 
-from pykir.numerics.matrix import sparse_columns
+from pykir.numerics.matrix import dense_columns, sparse_columns
 
 Row: TypeAlias = Mapping[str, Any]
 CODINGS = ("additive", "dominant", "recessive")
+_MOST_DENSE = 200_000  # entries
 _DENOMINATOR = 20_736  # of any fraction of a copy, which single precision would blur
 
 
@@ -108,30 +109,31 @@ def pair_classes(
         odd = np.random.default_rng(0).integers(0, 2**63, len(counts), dtype=np.uint64) * 2 + 1
         hashed = np.zeros(haplotypes, dtype=np.uint64)
         for count, multiplier in zip(counts, odd, strict=True):
-            at = np.flatnonzero(count.values)
+            at = count.values.nonzero()[0]
             hashed[at] += _numerators(count.values[at]).astype(np.uint64) * multiplier
         key = hashed[first] + hashed[second]
-    return np.unique(key, return_index=True, return_inverse=True)[1:]
+    number, distinct = pd.factorize(key, sort=True)
+    example = np.empty(len(distinct), dtype=np.int64)
+    example[number[::-1]] = np.arange(len(key))[::-1]
+    return example, number
 
 
 def score_matrix(
     scores: Sequence[Score], first: np.ndarray, second: np.ndarray, pair: np.ndarray, row: Row
-) -> sparse.csr_array:
-    """Row × score. `pair` tells which of the pairs each row has."""
-    none, haplotypes = (
-        np.zeros(0),
-        max((len(s.values) for s in scores if isinstance(s, Count)), default=0),
-    )
-    matrix = sparse.csr_array((len(pair), len(scores)))
+) -> Any:
+    """Row × score, sparse unless it is small. `pair` tells which of the pairs each row has."""
+    haplotypes = max((len(s.values) for s in scores if isinstance(s, Count)), default=0)
+    is_small = max(len(pair), len(first), haplotypes) * len(scores) <= _MOST_DENSE
+    none, stacked = np.zeros(0), dense_columns if is_small else sparse_columns
+    matrix = stacked([none] * len(scores), len(pair))
     if haplotypes:
-        table = sparse_columns(
-            (s.values if isinstance(s, Count) else none for s in scores), haplotypes
-        )
-        table.data = _numerators(table.data) / _DENOMINATOR
+        table = stacked((s.values if isinstance(s, Count) else none for s in scores), haplotypes)
+        entries = table if is_small else table.data
+        entries[...] = _numerators(entries) / _DENOMINATOR
         matrix = (table[first] + table[second])[pair]
     if not all(isinstance(score, Count) for score in scores):
         ends = first[pair], second[pair]
-        matrix += sparse_columns(
+        matrix += stacked(
             (none if isinstance(s, Count) else s(*ends, row) for s in scores), len(pair)
         )
     return matrix

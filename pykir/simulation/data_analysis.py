@@ -16,7 +16,7 @@ from pykir.core.output import filled_tables, save_result
 from pykir.core.workers import in_processes
 from pykir.haplotypes.labels import unordered
 from pykir.haplotypes.reconstruct import reconstruct
-from pykir.outcome.associate import associate
+from pykir.outcome.associate import associate, with_terms
 from pykir.popgen.alleles import allele_frequencies
 from pykir.popgen.divergence import divergence
 from pykir.simulation.replication import METHODS
@@ -133,12 +133,9 @@ def _from_one_start(
         calls, "mle", task[0], seed=seed, order="greedy", start=task[1], locus_iterations=200
     )
     fit = replace(fit, calls=None)  # the paper's outcome revives no collapsed haplotype
-    fits = {"none": fit} | {
-        terms: associate(
-            fit, *model, terms=terms, cnv="fraction", tol=1e-5, seed=seed
-        ).reconstruction
-        for terms in METHODS[1:]
-    }
+    alleles = associate(fit, *model, cnv="fraction", tol=1e-5, seed=seed)
+    fits = {"none": fit, "alleles": alleles.reconstruction}
+    fits |= {terms: with_terms(alleles, terms).reconstruction for terms in METHODS[2:]}
     return {
         method: {
             "frequency": own.frequencies,

@@ -1,6 +1,7 @@
 """`simulate`: a cohort's calls and outcomes, with the truth behind them."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -117,12 +118,20 @@ def simulate(
         "family": chosen.family,
         "blur": blur,
     }
-    population = chosen.population(ld)
-    effects = [chosen.effect_of(row) for row in population[chosen.loci].to_numpy()]
-    population["effect"] = effect_scale * np.array(effects)
+    return drawn_from(chosen, population_of(chosen, ld, effect_scale), settings)
+
+
+def population_of(scenario: Scenario, ld: float, effect_scale: float) -> pd.DataFrame:
+    population = scenario.population(ld)
+    effects = [scenario.effect_of(row) for row in population[scenario.loci].to_numpy()]
+    return population.assign(effect=effect_scale * np.array(effects))
+
+
+def drawn_from(chosen: Scenario, population: pd.DataFrame, settings: dict[str, Any]) -> Simulation:
+    ambiguity, blur, effect_scale = (settings[k] for k in ("ambiguity", "blur", "effect_scale"))
     # A stream each, so that changing one setting leaves the other draws as they were.
     genes, typing, outcome, hla = np.random.default_rng(settings["seed"]).spawn(4)
-    drawn = genes.choice(len(population), (settings["n"], 2), p=population["frequency"])
+    drawn = genes.choice(len(population), (settings["n"], 2), p=population["frequency"].to_numpy())
     columns: dict[str, Any] = {"id": [f"P{i + 1:06d}" for i in range(len(drawn))]}
     for locus in chosen.loci:
         columns[locus] = _calls(chosen, population[locus], drawn, ambiguity, blur, typing)
@@ -144,7 +153,7 @@ def _calls(
     ambiguity: float,
     blur: str,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Any:
     code, names = states.factorize()
     copies = [copies_of(name) for name in names]
     most = max(1, 2 * max(map(len, copies)))
@@ -153,6 +162,7 @@ def _calls(
     prefix = prefix_of(str(states.name)) + "*"
     confused = {allele: sorted(group) for group in scenario.confused for allele in group}
 
+    @cache
     def spell(allele: str, is_blurred: int) -> str:
         alleles = confused.get(allele, [allele]) if is_blurred else [allele]
         # An allele from 100 up keeps its prefix, or it would look as if it had lost its zeros.
@@ -164,7 +174,7 @@ def _calls(
     for one, other, *flags in cases.tolist():
         parts = map(spell, copies[one] + copies[other], flags * most)
         texts.append("+".join(sorted(parts)) or ABSENT)
-    return np.array(texts, dtype=object)[index]
+    return pd.Series(texts).array.take(index)
 
 
 def draw_outcome(

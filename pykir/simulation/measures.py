@@ -9,7 +9,6 @@ import pandas as pd
 from pykir.haplotypes.labels import unordered
 from pykir.simulation.replication import NUMBERS
 
-LEVEL = 0.05
 Statistic = Callable[[np.ndarray], np.ndarray]
 
 
@@ -38,15 +37,13 @@ def _by_term(rows: pd.DataFrame) -> tuple[pd.Index, dict[str, np.ndarray]]:
     replication, term = rows["replication"].factorize()[0], rows["term"].factorize()
     grid = np.full((len(NUMBERS), replication.max() + 1, len(term[1])), np.nan)
     grid[:, replication, term[0]] = rows[NUMBERS].to_numpy(float).T
-    estimate, truth, target, low, high, p = grid
-    has_interval = np.isfinite(low + target)
-    rejects = np.where(np.isfinite(p), p < LEVEL, np.nan)
+    estimate, truth, target, covered, rejected = grid
     return term[1], {
         "error": estimate - truth,
-        "coverage": np.where(has_interval, (low <= target) & (target <= high), np.nan),
-        "false_positives": np.where(np.abs(target) < 1e-8, rejects, np.nan),
-        "rejections": rejects,
-        "without_interval": ~has_interval,
+        "coverage": covered,
+        "false_positives": np.where(np.abs(target) < 1e-8, rejected, np.nan),
+        "rejections": rejected,
+        "without_interval": np.isnan(covered),
     }
 
 

@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from pykir.calls.reader import read_calls
 from pykir.core.display import Displayed, as_text
-from pykir.core.errors import InputError, number, warn, whole
+from pykir.core.errors import InputError, number, silenced, warn, whole
 from pykir.core.folders import PathLike
 from pykir.core.output import save_result
+from pykir.core.runtime import single_threaded
 from pykir.core.workers import in_processes
+from pykir.haplotypes.reconstruct import reconstruct
+from pykir.numerics.significance import critical_value
 from pykir.simulation.generator import ScenarioLike, as_scenario
-from pykir.simulation.replication import Cell, Task, listed_effects, replicate
+from pykir.simulation.replication import Cell, Task, failure
 from pykir.simulation.study import Numbers, numbers
 
 
@@ -96,20 +100,13 @@ def power(
         "target": number("target", target, 0.5, 0.9999),
     }
     count, seed = whole("replications", replications, 2, 100_000), whole("seed", seed, 0, 2**53)
-    tasks = [
-        Task(chosen, cell, r, size, seed, "call", (), ("alleles",), as_in_paper=False)
-        for size in sizes
-        for r in range(count)
-    ]
-    analysis = listed_effects if chosen.score_effects else replicate
-    found = in_processes(analysis, tasks, workers, "Simulating", scheduler)
+    tasks = [Task(chosen, cell, r, size, seed) for size in sizes for r in range(count)]
+    found = in_processes(_effects, tasks, workers, "Simulating", scheduler)
     runs = pd.concat(own.assign(n=task.n, replication=task.replication) for task, own in found)
     if (runs["term"] == "").all():
         raise InputError(f"Every replication {runs['status'].iloc[0]}")
     runs = runs[runs["term"] != ""].sort_values(["term", "n", "replication"])
-    runs["z"] = (
-        runs["estimate"] * scipy.stats.norm.ppf(0.975) * 2 / (runs["ci_high"] - runs["ci_low"])
-    )
+    runs["z"] = runs["estimate"] * critical_value(0.95) * 2 / (runs["ci_high"] - runs["ci_low"])
 
     groups = runs.groupby(["term", "n"])
     table = pd.DataFrame({"effect": groups["truth"].first()})
@@ -120,7 +117,7 @@ def power(
     has_effect = runs.groupby("term")["truth"].first() != 0
     is_clear = has_effect & (slope["mean"].abs() > 3 * slope["sem"])
     needed = (
-        (scipy.stats.norm.isf(level / 2) + scipy.stats.norm.ppf(target))
+        (scipy.special.ndtri(target) - scipy.special.ndtri(level / 2))
         / slope["mean"].where(is_clear)
     ) ** 2
     error = 2 * needed * slope["sem"] / slope["mean"].abs()
@@ -130,3 +127,21 @@ def power(
     return Power(
         table.reset_index(), wanted.reset_index(), settings | {"seed": seed, "replications": count}
     )
+
+
+@single_threaded()
+@silenced()
+def _effects(task: Task) -> pd.DataFrame:
+    """A row per allele; or per effect of the scenario, from the model that has just those terms."""
+    cohort = task.simulate()
+    try:
+        fit = reconstruct(read_calls(cohort.calls, loci=task.scenario.loci))
+        if task.scenario.score_effects:
+            truth = cohort.effects.rename(str.strip)
+            result = task.associate(fit, cohort, terms=list(truth.index))
+        else:
+            truth, result = task.truth.stated("alleles"), task.associate(fit, cohort)
+        table = result.coefficients.set_index("term").reindex(truth.index).assign(truth=truth)
+    except Exception as error:
+        return pd.DataFrame({"term": [""], "status": [failure(error)]})
+    return table.reset_index(names="term")

@@ -5,34 +5,32 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import scipy
-from scipy import sparse
 
 from pykir.calls.reader import read_calls
 from pykir.core.errors import silenced
 from pykir.core.runtime import single_threaded
+from pykir.haplotypes.diplotypes import pattern_copies
 from pykir.haplotypes.labels import haplotype_labels, locus_column
 from pykir.haplotypes.reconstruct import reconstruct
 from pykir.haplotypes.reconstruction import Reconstruction
-from pykir.outcome.associate import associate
+from pykir.outcome.associate import associate, with_terms
 from pykir.outcome.association import Association
-from pykir.outcome.inference.coefficients import intervals
-from pykir.popgen.divergence import divergence
-from pykir.simulation.generator import Simulation, simulate
+from pykir.outcome.inference.coefficients import wald_columns
+from pykir.outcome.inference.estimates import covered
+from pykir.popgen.divergence import aligned_divergence
+from pykir.simulation.generator import Simulation, drawn_from, population_of
 from pykir.simulation.scenario import Scenario
-from pykir.simulation.truth import Truth, allele_counts, regress, regression_loss
+from pykir.simulation.truth import MODELS, Truth, regress, regression_loss
 
 METHODS = ("none", "alleles", "stepwise", "penalized")
-MODELS = ("alleles", "haplotypes")
 JOINT = "joint"  # as a method: the substantive model's own likelihood
-NUMBERS = ["estimate", "truth", "target", "ci_low", "ci_high", "p_value"]
+NUMBERS = ["estimate", "truth", "target", "covered", "rejected"]
 _LISTED_HAPLOTYPES = 200
-_targets: dict[tuple[str, float, float, str], pd.Series] = {}
+_truths: dict[tuple[str, float, float], Truth] = {}
 
 
 class Cell(NamedTuple):
@@ -50,152 +48,191 @@ class Task:
     n: int
     seed: int
     blur: str = "call"
-    methods: tuple[str, ...] = METHODS
-    models: tuple[str, ...] = MODELS
-    as_in_paper: bool = True  # else by the default reconstruction
+
+    @property
+    def truth(self) -> Truth:
+        _, ld, _, scale = self.cell
+        if (key := (self.scenario.fingerprint, ld, scale)) not in _truths:
+            _truths[key] = Truth(self.scenario, population_of(self.scenario, ld, scale), scale)
+        return _truths[key]
+
+    @property
+    def formula(self) -> str:
+        return "Surv(time, event == 1) ~ 1" if self.scenario.outcome.is_survival else "y ~ 1"
 
     def simulate(self) -> Simulation:
         """Seeded by what the data set is, so that nothing else can change it."""
         name = repr((self.seed, *self.cell, self.n, self.replication))
         seed = int(hashlib.sha256(name.encode()).hexdigest()[:13], 16)
-        return simulate(self.scenario, *self.cell[1:], self.n, seed, blur=self.blur)
+        settings = self.cell._asdict() | {"n": self.n, "seed": seed, "blur": self.blur}
+        return drawn_from(self.scenario, self.truth.population, settings)
+
+    def associate(self, fit: Reconstruction, cohort: Simulation, **settings: Any) -> Association:
+        """By default, with the alleles as the paper codes them."""
+        settings = settings or {"cnv": "fraction", "reference": self.truth.references}
+        return associate(
+            fit, cohort.calls, self.formula, self.scenario.family, tol=1e-5, **settings
+        )
+
+
+class _Part(NamedTuple):
+    terms: list[str]
+    numbers: list[np.ndarray]  # the first few of `NUMBERS`
+    converged: bool
 
 
 @single_threaded()
 @silenced()
-def replicate(task: Task) -> pd.DataFrame:
+def replicate(task: Task) -> pa.Table:
     """A row per `method`, `quantity` and `term`, with `NUMBERS` and a `status`."""
     start, run = time.process_time(), _Run(task)
-    parts = {}
-    for method in task.methods:
+    parts: dict[tuple[str, str], Callable[[], _Part]] = {}
+    for method in METHODS:
         parts[method, "reconstruction"] = partial(run.reconstruction, method)
-        for model in task.models:
+        for model in MODELS:
             parts[method, model] = partial(run.two_step, method, model)
         if method != "none":
             parts[method, "working"] = partial(run.likelihood, method, "alleles")
-    for model in task.models:
+    for model in MODELS:
         parts[JOINT, model] = partial(run.likelihood, model, model)
-    table = pd.concat({key: _attempted(part) for key, part in parts.items()})
-    table = table.rename_axis(["method", "quantity", "term"]).reset_index()
-    table = table.reindex(columns=["method", "quantity", "term", *NUMBERS, "status"])
-    return table.assign(seconds=time.process_time() - start)
+    labels, numbers = list[tuple[str, ...]](), []
+    for key, work in parts.items():
+        try:
+            part = work()
+            status = "converged" if part.converged else "unconverged"
+        except Exception as error:
+            part, status = _Part([""], [], False), failure(error)
+        labels += [(*key, term, status) for term in part.terms]
+        unknown = np.full(len(part.terms), np.nan)
+        numbers.append(part.numbers + [unknown] * (len(NUMBERS) - len(part.numbers)))
+    table: dict[str, Any] = dict(
+        zip(("method", "quantity", "term", "status"), zip(*labels, strict=True), strict=True)
+    )
+    table |= zip(NUMBERS, np.hstack(numbers), strict=True)
+    return pa.table(table | {"seconds": np.full(len(labels), time.process_time() - start)})
 
 
-@single_threaded()
-@silenced()
-def listed_effects(task: Task) -> pd.DataFrame:
-    """A row per effect of the scenario, from the model that has just those terms."""
-    table = _attempted(_Run(task).of_listed_effects).rename_axis("term").reset_index()
-    return table.reindex(columns=["term", *NUMBERS, "status"])
-
-
-def _attempted(part: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    try:
-        table = part()
-    except Exception as error:  # one bad data set is a result, and must not end an evening's run
-        return pd.DataFrame({"status": [f"failed: {type(error).__name__}: {error}"]}, [""])
-    return table.assign(status=np.where(table.pop("converged"), "converged", "unconverged"))
+def failure(error: Exception) -> str:
+    """One bad data set is a result, and must not end an evening's run."""
+    return f"failed: {type(error).__name__}: {error}"
 
 
 class _Run:
     def __init__(self, task: Task) -> None:
-        self.task, self.cohort = task, task.simulate()
-        self.truth = Truth(task.scenario, self.cohort.haplotypes, task.cell.effect_scale)
-        self.family = task.scenario.outcome
-        self.formula = "Surv(time, event == 1) ~ 1" if self.family.is_survival else "y ~ 1"
+        self.task, self.cohort, self.truth = task, task.simulate(), task.truth
         self._associations: dict[str, Association] = {}
-        self._copies: dict[str, sparse.csr_array] = {}
+        self._expected: dict[str, tuple[np.ndarray, ...]] = {}
+        self._parts: dict[tuple[str, str], _Part] = {}
 
     @cached_property
     def fit(self) -> Reconstruction:
         calls = read_calls(self.cohort.calls, loci=self.task.scenario.loci)
-        if not self.task.as_in_paper:
-            return reconstruct(calls)
         seen = {allele for locus in calls.by_locus for allele in locus.alleles} | {"NEG"}
         protect = [h for h in self.truth.candidates if set(h.split("~")) <= seen]
         fit = reconstruct(calls, "mle", 1e-7, order="given", protect=protect, locus_iterations=200)
         return replace(fit, calls=None)  # the paper's outcome revives no collapsed haplotype
 
     @cached_property
-    def haplotypes(self) -> pd.DataFrame:
+    def haplotypes(self) -> dict[str, np.ndarray]:
         loci, states = self.fit.locus_states, self.fit.posterior.haplotypes[:, 1:]
         columns = {x.name: locus_column(x, own) for x, own in zip(loci, states.T, strict=True)}
-        return pa.table(columns | {"haplotype": haplotype_labels(loci, states)}).to_pandas()
+        columns["haplotype"] = haplotype_labels(loci, states)
+        return {name: own.to_numpy(zero_copy_only=False) for name, own in columns.items()}
+
+    @cached_property
+    def designs(self) -> dict[str, tuple[list[str], np.ndarray]]:
+        return {model: self.truth.design(model, self.haplotypes) for model in MODELS}
 
     def association(self, terms: str) -> Association:
-        if terms not in self._associations:
-            is_whole, known = terms == "haplotypes", set(self.haplotypes["haplotype"])
-            candidates = [label for label in self.truth.candidates if label in known]
-            self._associations[terms] = associate(
-                self.fit,
-                self.cohort.calls,
-                self.formula,
-                self.family.name,
-                terms,
-                "fraction",
-                candidates=candidates if is_whole else None,
-                reference=self.truth.candidates[0] if is_whole else self.truth.references,
-                tol=1e-5,
-            )
-        return self._associations[terms]
-
-    def of_listed_effects(self) -> pd.DataFrame:
-        truth = self.cohort.effects.rename(str.strip)
-        result = associate(
-            self.fit, self.cohort.calls, self.formula, self.family.name, list(truth.index), tol=1e-5
-        )
-        table = result.coefficients.set_index("term").reindex(truth.index)
-        return table.assign(truth=truth, converged=result.converged)
+        if terms in self._associations:
+            return self._associations[terms]
+        if terms == "alleles":
+            found = self.task.associate(self.fit, self.cohort)
+        elif terms == "haplotypes":
+            known, listed = set(self.haplotypes["haplotype"]), self.truth.candidates
+            chosen = {"candidates": [h for h in listed if h in known], "reference": listed[:1]}
+            found = with_terms(self.association("alleles"), terms, **chosen)
+        else:
+            found = with_terms(self.association("alleles"), terms)
+        return self._associations.setdefault(terms, found)
 
     def after(self, method: str) -> Reconstruction:
         return self.fit if method == "none" else self.association(method).reconstruction
 
-    def expected(self, method: str, values: np.ndarray) -> np.ndarray:
-        """Per person: the expected sum of these values of the haplotypes."""
-        if method not in self._copies:
-            self._copies[method] = self.after(method).posterior.expected_copies()
-        return self._copies[method] @ values
+    def expected(self, method: str) -> tuple[np.ndarray, ...]:
+        """Per person: the expected copies of each allele, and the terms of each of `MODELS`."""
+        if method not in self._expected:
+            e = self.after(method).posterior
+            copies = pattern_copies(e.pairs, e.probability, len(e.haplotypes))
+            self._expected[method] = tuple((copies @ own)[e.pattern] for own in self._values)
+        return self._expected[method]
 
-    def reconstruction(self, method: str) -> pd.DataFrame:
-        fit, truth = self.after(method), self.truth.frequencies
-        distances = []
-        for locus, true in self.truth.alleles.items():
-            ours, real = (
-                allele_counts(table[locus], list(true.index))
-                for table in (self.haplotypes, self.cohort.haplotypes)
-            )
-            distances += [htr(self.expected(method, ours), real[self.cohort.drawn].sum(axis=1))]
-        listed = truth[:_LISTED_HAPLOTYPES]
-        scores = {"htr": np.mean(distances), "kld": divergence(truth, fit.frequencies, self.task.n)}
-        estimate = pd.concat([pd.Series(scores), fit.frequencies.reindex(listed.index).fillna(0)])
-        return estimate.to_frame("estimate").assign(truth=listed, converged=fit.converged)
+    @cached_property
+    def _values(self) -> list[np.ndarray]:
+        return [self.truth.copies_in(self.haplotypes), *(own for _, own in self.designs.values())]
 
-    def two_step(self, method: str, model: str) -> pd.DataFrame:
+    @cached_property
+    def _true_row(self) -> np.ndarray:
+        """Of each haplotype of the fit; past the last, if the population lacks it."""
+        rows = self.truth.frequencies.index.get_indexer(self.haplotypes["haplotype"])
+        rows[rows < 0] = len(self.truth.frequencies) + np.arange((rows < 0).sum())
+        return rows
+
+    def reconstruction(self, method: str) -> _Part:
+        fit, truth, drawn = self.after(method), self.truth, self.cohort.drawn
+        real = truth.allele_copies[drawn[:, 0]] + truth.allele_copies[drawn[:, 1]]
+        ours = np.bincount(self._true_row, fit.posterior.counts, len(truth.frequencies))
+        ours, true = ours / (2 * len(drawn)), truth.frequencies.to_numpy()
+        scores = [
+            htr(self.expected(method)[0], real) / len(truth.alleles),
+            aligned_divergence(np.append(true, 0 * ours[len(true) :]), ours, len(drawn)),
+        ]
+        true = true[:_LISTED_HAPLOTYPES]
+        numbers = [np.append(scores, ours[: len(true)]), np.append([np.nan] * 2, true)]
+        return _Part(["htr", "kld", *truth.labels[: len(true)]], numbers, fit.converged)
+
+    def two_step(self, method: str, model: str) -> _Part:
         """The paper's estimator: the outcome on expected counts, as if they were known."""
-        design = self.truth.design(model, self.haplotypes)
-        counts = pd.DataFrame(self.expected(method, design.to_numpy()), columns=design.columns)
-        table = regress(
-            regression_loss(self.family, self.cohort.calls, np.ones(len(counts))), counts
+        estimate, se, converged = regress(
+            self._loss, self.expected(method)[1 + MODELS.index(model)]
         )
-        found = intervals(
-            table.index, table["estimate"], table["se"].clip(1e-150), scipy.stats.norm
-        )
-        return self._compared(found.set_index("term"), model, table["converged"].all())
+        wald = wald_columns(estimate, se.clip(1e-150))
+        covers = partial(covered, wald["ci_low"], wald["ci_high"])
+        return self._judged(model, self.designs[model][0], estimate, covers, converged)
 
-    def likelihood(self, terms: str, model: str) -> pd.DataFrame:
-        result = self.association(terms)
-        return self._compared(result.coefficients.set_index("term"), model, result.converged)
+    @cached_property
+    def _loss(self) -> Any:
+        calls = self.cohort.calls
+        return regression_loss(self.task.scenario.outcome, calls, np.ones(len(calls)))
 
-    def _compared(self, table: pd.DataFrame, model: str, converged: bool) -> pd.DataFrame:
-        cell, stated = self.task.cell, self.truth.stated(model)
-        key = (self.task.scenario.fingerprint, cell.ld, cell.effect_scale, model)
-        if key not in _targets:
-            _targets[key] = self.truth.target(model)
-        return table.reindex(stated.index).assign(
-            truth=stated, target=_targets[key].reindex(stated.index), converged=converged
-        )
+    def likelihood(self, terms: str, model: str) -> _Part:
+        if (terms, model) not in self._parts:
+            result = self.association(terms)
+            names, own = [column.term for column in result.joint.model.columns], result.inference
+            estimate = own.wald(0.95)["estimate"]
+            self._parts[terms, model] = self._judged(
+                model, names, estimate, own.covers, result.converged
+            )
+        return self._parts[terms, model]
+
+    def _judged(
+        self,
+        model: str,
+        names: list[str],
+        estimate: np.ndarray,
+        covers: Callable[[np.ndarray], np.ndarray],
+        converged: bool,
+    ) -> _Part:
+        """`estimate` and `covers` go by `names`. A test rejects where its interval lacks zero."""
+        terms, truth, target = self.truth.judged[model]
+        at = [names.index(term) if term in names else -1 for term in terms]
+        asked = np.full((2, len(names) + 1), np.nan)
+        asked[0, at], asked[1, at] = target, 0.0
+        found = estimate, covers(asked[0, :-1]), 1 - covers(asked[1, :-1])
+        estimate, *verdicts = (np.append(own, np.nan)[at] for own in found)
+        return _Part(terms, [estimate, truth, target, *verdicts], converged)
 
 
 def htr(expected: np.ndarray, true: np.ndarray) -> float:
-    """At one locus: the squared distance between allele counts, averaged over people."""
-    return float(((expected - true) ** 2).sum(axis=1).mean())
+    """The squared distance between allele counts, averaged over people."""
+    return float(((expected - true) ** 2).sum()) / len(true)

@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 
 from pykir.core.atomic import private_folder
 from pykir.core.display import Displayed, as_text
@@ -19,13 +22,14 @@ from pykir.core.folders import STUDY_SETTINGS, PathLike, check_folder
 from pykir.core.output import add_file, save_result, staged, write_json
 from pykir.core.runtime import track
 from pykir.core.workers import in_processes, worker_count
+from pykir.outcome.inference.estimates import covered
 from pykir.simulation.generator import ScenarioLike, as_scenario
 from pykir.simulation.measures import summarise
 from pykir.simulation.paper import SCENARIOS
 from pykir.simulation.replication import METHODS, Cell, Task, replicate
 from pykir.simulation.scenario import Scenario
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LEVELS = (0.0, 0.4, 0.8)
 CELL = list(Cell._fields)
 Numbers = float | Sequence[float]
@@ -141,10 +145,9 @@ def run_study(
     # Replication by replication, so that a run that is cut short has every cell.
     tasks = [Task(s, cell, r, n, seed, blur) for r in range(count) for cell, s in cells.items()]
     tasks = [task for task in tasks if not (folder / _path(task)).exists()]
-    with closing(in_processes(replicate, tasks, workers, "Simulating", scheduler)) as finished:
-        for task, table in finished:
-            labelled = table.assign(**task.cell._asdict(), replication=task.replication)
-            add_file(folder, _path(task), labelled.to_parquet())
+    with closing(in_processes(_run_file, tasks, workers, "Simulating", scheduler)) as finished:
+        for task, content in finished:
+            add_file(folder, _path(task), content)
     study = load_study(folder)
     study.save(folder)
     warn([f"{study._endings}."] if study.fits[["failed", "unconverged"]].any(axis=None) else [])
@@ -173,7 +176,7 @@ def _path(task: Task) -> Path:
 def _description(folder: Path) -> dict[str, Any]:
     try:
         stored = json.loads((folder / "study.json").read_text("utf-8"))
-        if stored["format_version"] != FORMAT_VERSION:
+        if stored["format_version"] not in (1, FORMAT_VERSION):
             raise InputError(f"{folder} is from a newer pykir. Upgrade to open it.")
     except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError):
         raise InputError(f"{folder} is not a study: its study.json cannot be read.") from None
@@ -188,7 +191,7 @@ def _claim(folder: Path, settings: dict[str, Any], scenarios: list[Scenario]) ->
         "scenarios": {},
     }
     if (folder / "study.json").exists() or (folder / "runs").exists():
-        stored = _description(folder)
+        stored = _description(folder) | {"format_version": FORMAT_VERSION}
     other = [f"{k}={v}" for k, v in stored["settings"].items() if settings[k] != v]
     for scenario in scenarios:
         if (
@@ -220,7 +223,8 @@ def load_study(folder: PathLike) -> Study:
     path = Path(folder).expanduser()
     settings, tables, seconds = _description(path)["settings"], [], []
     for cell in track(sorted({f.parent for f in path.glob("runs/*/*.parquet")}), "Summarising"):
-        runs = pd.concat(map(_read_run, sorted(cell.glob("*.parquet"))), ignore_index=True)
+        each = map(_read_run, sorted(cell.glob("*.parquet")))
+        runs = pa.concat_tables(each, promote_options="permissive").to_pandas()
         seconds += list(runs.groupby("replication")["seconds"].first())
         tables.append([table.assign(**runs[CELL].iloc[0]) for table in summarise(runs)])
     if not tables:
@@ -235,8 +239,24 @@ def load_study(folder: PathLike) -> Study:
     return Study(measures, terms, fits, settings, len(seconds), float(sum(seconds)))
 
 
-def _read_run(path: Path) -> pd.DataFrame:
+def _run_file(task: Task) -> bytes:
+    table, labels = replicate(task), task.cell._asdict() | {"replication": task.replication}
+    for name, value in labels.items():
+        table = table.append_column(name, pa.repeat(value, len(table)))
+    parquet.write_table(table, content := pa.BufferOutputStream())
+    return content.getvalue().to_pybytes()
+
+
+def _read_run(path: Path) -> pa.Table:
     try:
-        return pd.read_parquet(path)
+        table = parquet.ParquetFile(path).read(use_threads=False).replace_schema_metadata()
     except (OSError, ValueError):
         raise InputError(f"{path} is damaged. Delete it, and it will be run again.") from None
+    return table if "covered" in table.column_names else _from_format_1(table)
+
+
+def _from_format_1(run: pa.Table) -> pa.Table:
+    """It has each term's interval and p-value, in place of the verdicts."""
+    low, high, target, p = (run[k].to_numpy() for k in ("ci_low", "ci_high", "target", "p_value"))
+    run = run.append_column("covered", [covered(low, high, target)])
+    return run.append_column("rejected", [np.where(np.isnan(p), np.nan, p < 0.05)])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,20 +12,22 @@ from pykir.numerics import newton
 from pykir.numerics.families.base import Family
 from pykir.numerics.linear_algebra import aliased, inverse
 from pykir.numerics.matrix import Matrix
-from pykir.outcome.design.covariates import INTERCEPT
 from pykir.outcome.design.terms import RARE_HAPLOTYPES
 from pykir.simulation.generator import draw_outcome
 from pykir.simulation.scenario import Scenario, copies_of
 
+MODELS = ("alleles", "haplotypes")
+Haplotypes = Any  # `haplotype` and each locus → a text per haplotype
 CANDIDATE_FREQUENCY = 0.01
 _MOST_EXACT, _LARGE_SAMPLE = 300, 200_000  # haplotypes whose pairs are all listed; else people
 
 
-def allele_counts(states: pd.Series, alleles: list[str]) -> np.ndarray:
-    """Row × allele → copies. An absent gene counts as the allele NEG."""
-    code, names = states.factorize()
+def allele_counts(states: Any, alleles: list[str], as_fractions: bool = False) -> np.ndarray:
+    """Row × allele → copies, or their share of the row's. An absent gene is the allele NEG."""
+    code, names = pd.factorize(states)
     held = [name.split("~") for name in names]
-    return np.array([[own.count(a) for a in alleles] for own in held], dtype=float)[code]
+    counts = [[own.count(a) / (len(own) if as_fractions else 1) for a in alleles] for own in held]
+    return np.array(counts, dtype=float)[code]
 
 
 def regression_loss(
@@ -35,18 +38,25 @@ def regression_loss(
     return family.of(outcome["y"], weights=weights)
 
 
-def regress(loss: Family, design: pd.DataFrame) -> pd.DataFrame:
-    """`estimate` and `se` by term, for the terms that can be estimated; `converged`."""
-    design = design.assign(**{INTERCEPT: 1.0})[[INTERCEPT, *design]]
-    gram = Matrix.of(design.to_numpy()).gram(loss.weights / loss.weights.sum())
-    redundant = design.columns[list(aliased(gram, np.full(len(gram), 1e-9)))]
-    design = design.drop(columns=[*redundant, *([] if loss.has_intercept else [INTERCEPT])])
-    fit = newton.fit(loss, Matrix.of(design.to_numpy()), steps=20)
-    variance = np.abs(np.diag(inverse(fit.hessian))) * loss.residual_variance(
-        fit.value, design.shape[1]
-    )
-    table = {"estimate": fit.coefficients, "se": np.sqrt(variance), "converged": fit.converged}
-    return pd.DataFrame(table, design.columns).drop(index=INTERCEPT, errors="ignore")
+def regress(loss: Family, design: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each column's estimate and error, NaN if it has none; and whether they converged."""
+    x = Matrix(np.column_stack([np.ones(len(design)), design]))
+    gram, kept = x.gram(loss.weights / loss.weights.sum()), np.ones(x.width, dtype=bool)
+    kept[list(aliased(gram, np.full(x.width, 1e-9)))], kept[0] = False, loss.has_intercept
+    start = (loss.null_intercept * (np.arange(x.width) == 0))[kept]
+    fit = newton.fit(loss, x.columns(kept), start, steps=20)
+    variance = np.abs(np.diag(inverse(fit.hessian))) * loss.residual_variance(fit.value, len(start))
+    found = np.full((2, x.width), np.nan)
+    found[:, kept] = fit.coefficients, np.sqrt(variance)
+    return found[0, 1:], found[1, 1:], fit.converged
+
+
+class Judged(NamedTuple):
+    """The terms of a substantive model that a study reports on."""
+
+    terms: list[str]
+    truth: np.ndarray
+    target: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -61,10 +71,14 @@ class Truth:
         return table.sort_values(ascending=False, kind="stable")
 
     @cached_property
+    def labels(self) -> list[str]:
+        return list(self.frequencies.index)
+
+    @cached_property
     def candidates(self) -> list[str]:
         """Commonest first. That one is the reference."""
         common = max((self.frequencies > CANDIDATE_FREQUENCY + 1e-9).sum(), 1)
-        return list(self.frequencies.index[:common])
+        return self.labels[:common]
 
     @cached_property
     def alleles(self) -> dict[str, pd.Series]:
@@ -86,19 +100,19 @@ class Truth:
             for locus, own in self.alleles.items()
         ]
 
-    def design(self, model: str, haplotypes: pd.DataFrame) -> pd.DataFrame:
-        """Per haplotype: the terms of the `alleles` or the `haplotypes` model."""
+    def design(self, model: str, haplotypes: Haplotypes) -> tuple[list[str], np.ndarray]:
+        """The terms of the `alleles` or the `haplotypes` model, and their values per haplotype."""
         if model == "haplotypes":
-            labels = haplotypes["haplotype"].to_numpy(object)
-            terms = {label: labels == label for label in self.candidates[1:]}
-            is_rare = ~haplotypes["haplotype"].isin([*self.candidates, COLLAPSED_LABEL])
-            return pd.DataFrame(terms | {RARE_HAPLOTYPES: is_rare.to_numpy()}, dtype=float)
-        parts = []
-        for locus, own in self.alleles.items():
-            names = [a for a in own.index if a != ABSENT and a not in self.references]
-            copies = haplotypes[locus].str.count("~").to_numpy() + 1.0
-            parts += [pd.DataFrame(allele_counts(haplotypes[locus], names).T / copies, names).T]
-        return pd.concat(parts, axis=1)
+            labels = np.asarray(haplotypes["haplotype"], dtype=str)
+            is_listed = labels[:, None] == np.array([COLLAPSED_LABEL, *self.candidates])
+            values = np.column_stack([is_listed[:, 2:], ~is_listed.any(axis=1)])
+            return [*self.candidates[1:], RARE_HAPLOTYPES], values.astype(float)
+        terms, parts = [], []
+        for locus, own in self._allele_names.items():
+            names = [a for a in own if a != ABSENT and a not in self.references]
+            terms += names
+            parts += [allele_counts(haplotypes[locus], names, as_fractions=True)]
+        return terms, np.hstack(parts)
 
     def stated(self, model: str) -> pd.Series:
         """The scenario's own effects, against the reference."""
@@ -129,8 +143,29 @@ class Truth:
             first, second = rng.choice(len(effect), (2, _LARGE_SAMPLE), p=frequency)
             weights = np.ones(_LARGE_SAMPLE)
             outcome = draw_outcome(self.scenario, effect[first] + effect[second], rng)
-        design = self.design(model, self.population)
-        rows = pd.DataFrame(
-            design.to_numpy()[first] + design.to_numpy()[second], None, design.columns
-        )
-        return regress(regression_loss(self.scenario.outcome, outcome, weights), rows)["estimate"]
+        terms, design = self.design(model, self.population)
+        loss = regression_loss(self.scenario.outcome, outcome, weights)
+        return pd.Series(regress(loss, design[first] + design[second])[0], terms).dropna()
+
+    @cached_property
+    def judged(self) -> dict[str, Judged]:
+        stated = {model: self.stated(model) for model in MODELS}
+        return {
+            model: Judged(
+                list(own.index), own.to_numpy(), self.target(model).reindex(own.index).to_numpy()
+            )
+            for model, own in stated.items()
+        }
+
+    @cached_property
+    def allele_copies(self) -> np.ndarray:
+        return self.copies_in(self.population)
+
+    def copies_in(self, haplotypes: Haplotypes) -> np.ndarray:
+        """Haplotype × the alleles of all loci."""
+        each = self._allele_names.items()
+        return np.hstack([allele_counts(haplotypes[locus], own) for locus, own in each])
+
+    @cached_property
+    def _allele_names(self) -> dict[str, list[str]]:
+        return {locus: list(own.index) for locus, own in self.alleles.items()}

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import fdrcorrection
 
 from pykir.calls.genotypes import Genotypes
 from pykir.calls.tables import Source
@@ -15,12 +14,13 @@ from pykir.core.errors import InputError, silenced, some, warn
 from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.cohort import Groups
 from pykir.haplotypes.reconstruction import Panel, Reconstruction
+from pykir.numerics.matrix import dense
+from pykir.numerics.significance import false_discovery, holm
 from pykir.outcome.associate import associate
 from pykir.outcome.association import Association
 from pykir.outcome.design.imputed import completed_tables
 from pykir.outcome.design.matching import for_outcome
 from pykir.outcome.design.transplants import read_transplants
-from pykir.outcome.inference.coefficients import holm
 from pykir.outcome.inference.curves import curves
 from pykir.outcome.summary import firth_caution
 from pykir.scores.allele_sets import Unsupported
@@ -220,7 +220,7 @@ def _classes(rule: Rule, fit: Association, weights: np.ndarray) -> pd.DataFrame:
     model = fit.joint.model
     if not rule.labels:
         return pd.DataFrame({PER_UNIT: np.ones(len(model.data.y))})
-    person, values = model.rows.person, model.rows.design(fit.terms, model.data.columns).toarray()
+    person, values = model.rows.person, dense(model.rows.design(fit.terms, model.data.columns))
     sums = np.column_stack([np.bincount(person, weights * own) for own in values.T])
     others = sums / np.bincount(person, weights)[:, None]
     shares = np.column_stack([1 - others.sum(axis=1), others]).round(12).clip(0, 1)
@@ -268,7 +268,7 @@ def _adjusted(table: pd.DataFrame) -> pd.DataFrame:
     p = table["p_value"].dropna()
     if len(p):
         table.loc[p.index, "p_holm"] = holm(p.to_numpy())
-        table.loc[p.index, "p_fdr"] = fdrcorrection(p.to_numpy())[1]
+        table.loc[p.index, "p_fdr"] = false_discovery(p.to_numpy())
     return table
 
 

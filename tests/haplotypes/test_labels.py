@@ -81,8 +81,10 @@ def test_fingerprints_are_those_of_stored_studies():
 
 
 def test_a_resumed_study_pools_both_orders():
-    tasks = (Task(BACKWARDS, Cell("x", 0, 0, 1), k, 100, 0, methods=("none",)) for k in (0, 1))
-    first, second = (replicate(task).assign(replication=task.replication) for task in tasks)
+    tasks = (Task(BACKWARDS, Cell("x", 0, 0, 1), k, 100, 0) for k in (0, 1))
+    first, second = (
+        replicate(task).to_pandas().assign(replication=task.replication) for task in tasks
+    )
     assert (first["status"] == "converged").all()
     old = first.assign(term=first["term"].map(backwards))
     one, other = (summarise(pd.concat([own, second]))[1] for own in (first, old))

@@ -7,7 +7,7 @@ from scipy import stats
 
 import pykir
 from pykir.numerics.matrix import dense
-from pykir.outcome.fitting.information import copies_per_class
+from pykir.outcome.fitting.information import copy_scores
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,7 @@ def test_the_estimates_solve_the_equations_and_the_errors_are_their_sandwich(ske
     np.testing.assert_allclose(ours, np.diag(inverse @ meat @ inverse.T), rtol=0.02)
 
     direction = np.argmax(np.abs(errors.through_frequency[1]))
-    shift = (copies_per_class(skewed.joint) @ errors.basis @ errors.frequency)[:, direction]
+    shift = (copy_scores(skewed.joint, errors.basis).x.distinct @ errors.frequency)[:, direction]
     moved = (each(at, 1e-6 * shift[model.rows.pair_class]) - each(at)).sum(axis=0) / 1e-6
     np.testing.assert_allclose(errors.through_frequency[:, direction], inverse @ moved, atol=2e-3)
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from kernel_tools import random_pairs, spans
@@ -25,7 +27,8 @@ def test_the_e_step_is_bayes_rule_for_each_person(seed):
     person_rows = np.append(0, np.diff(pattern_classes)[pattern].cumsum())
     density = rng.random(person_rows[-1])
     layout = rows.Layout(classes, pattern_classes, silent, pattern, weight, person_rows)
-    found = rows._expect(layout, frequency, density)
+    free = SimpleNamespace(is_reestimated=True)
+    found = rows.PersonRows(free, layout, *[None] * 6).expect(frequency, np.log(density))
 
     prior = classes.factor * frequency[classes.first] * frequency[classes.second]
     people = [(pattern[i], weight[i], density[own]) for i, own in enumerate(spans(person_rows))]
@@ -44,3 +47,14 @@ def test_the_e_step_is_bayes_rule_for_each_person(seed):
     np.testing.assert_allclose(found.weights, weights[: len(density)])
     np.testing.assert_allclose(found.counts, counts)
     np.testing.assert_allclose(found.class_prior, np.bincount(classes.owner, prior))
+
+
+def test_the_parts_of_the_e_step_on_paper():
+    pairs = np.array([0, 0, 1]), np.int32([0, 1, 1]), np.int32([1, 1, 2]), np.array([2.0, 1, 2])
+    frequency, density, counts = np.array([0.5, 0.3, 0.2]), np.array([1.0, 2.0]), np.zeros(3)
+    prior = rows._summed_priors(2, frequency, *pairs)
+    totals, gain = rows._weigh(density, prior, np.array([0]), np.ones(1), np.array([0, 2]))
+    rows._add_copies(counts, gain, frequency, *pairs)
+    np.testing.assert_allclose([*prior, *totals], [0.39, 0.12, 0.63])
+    np.testing.assert_allclose(density, np.array([0.39, 0.24]) / 0.63)
+    np.testing.assert_allclose(counts, np.array([0.3, 0.3 + 0.18 + 0.24, 0.24]) / 0.63)

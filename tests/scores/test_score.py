@@ -7,6 +7,7 @@ from helpers import frame
 
 import pykir
 from pykir.numerics.families import FAMILIES
+from pykir.numerics.matrix import dense
 from pykir.outcome.design.matching import matched
 from pykir.outcome.design.model import Model
 from pykir.outcome.design.phenotypes import Phenotypes
@@ -77,13 +78,15 @@ SETS = [SCORES, SCORES[:5], [COUNT, FRACTION], *([score] for score in SCORES)]
 
 
 @pytest.mark.parametrize("scores", SETS)
-def test_the_matrix_equals_each_score_of_each_row(scores):
+def test_the_matrix_equals_each_score_of_each_row(scores, monkeypatch):
     rng = np.random.default_rng(2)
     pair, dose = rng.integers(0, 81, 200), rng.random(200)
     rows = zip(FIRST[pair], SECOND[pair], dose, strict=True)
     literal = [[LITERAL[score](*row) for score in scores] for row in rows]
-    found = score_matrix(scores, FIRST, SECOND, pair, {"dose": dose})
-    np.testing.assert_allclose(found.toarray(), literal, rtol=1e-14)
+    for most_dense in (0, 10**6):
+        monkeypatch.setattr("pykir.scores.score._MOST_DENSE", most_dense)
+        found = score_matrix(scores, FIRST, SECOND, pair, {"dose": dose})
+        np.testing.assert_allclose(dense(found), literal, rtol=1e-14)
 
 
 @pytest.mark.parametrize("scores", SETS)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import ROOT
 from scipy import stats
 
 import pykir
@@ -39,15 +41,15 @@ def test_kld_on_paper():
 
 
 def test_measures_on_paper():
-    rows = [  # replication, term, estimate, truth, target, low, high, p
-        (0, "a", 1.3, 1, 1, 1.1, 1.5, 0.001),
-        (0, "b", 0.1, 0, 0, -0.1, 0.3, 0.3),
-        (1, "a", 0.6, 1, 1, 0.1, 1.1, 0.02),
-        (1, "b", 0.1, 0, 0, 0.05, 0.15, 0.01),
+    rows = [  # replication, term, estimate, truth, target, covered, rejected
+        (0, "a", 1.3, 1, 1, 0, 1),
+        (0, "b", 0.1, 0, 0, 1, 0),
+        (1, "a", 0.6, 1, 1, 1, 1),
+        (1, "b", 0.1, 0, 0, 0, 1),
     ]
     runs = pd.DataFrame(rows, columns=["replication", "term", *replication.NUMBERS])
     runs["status"] = ["converged"] * 2 + ["unconverged"] * 2
-    runs.loc[4] = [2, "", *[np.nan] * 6, "failed: why"]
+    runs.loc[4] = [2, "", *[np.nan] * 5, "failed: why"]
     measures, terms, fits = summarise(runs.assign(method="joint", quantity="alleles"))
     value = measures.set_index("measure")["value"]
     assert value["rmse"] == pytest.approx((np.sqrt(0.125) + 0.1) / 2)
@@ -93,13 +95,38 @@ def test_the_target_is_the_truth_only_under_the_right_model(name, model, is_righ
 def test_without_ambiguity_in_the_alleles_every_method_is_exact():
     table = replication.replicate(
         replication.Task(SCENARIOS["A"], replication.Cell("A", 0.4, 0, 1), 0, 400, 0)
-    )
+    ).to_pandas()
     assert (table["status"] == "converged").all()
     alleles = table[table["quantity"] == "alleles"].pivot(
         index="term", columns="method", values="estimate"
     )
     assert alleles.std(axis=1).max() < 0.02
     assert table.loc[table["term"] == "htr", "estimate"].max() < 0.01
+
+
+@pytest.mark.parametrize("name", ["001", "007"])
+def test_verdicts_are_those_of_the_intervals_that_users_get(name):
+    task = replication.Task(SCENARIOS[name], replication.Cell(name, 0.4, 0.4, 5), 0, 500, 0)
+    run = replication._Run(task)
+    terms, (estimate, _, target, covered, rejected), _ = run.likelihood("haplotypes", "haplotypes")
+    result = run.association("haplotypes")
+    table = result.coefficients.set_index("term").reindex(terms)
+    known = table["ci_low"].notna().to_numpy()
+    assert bool(result.likelihood.penalty) == (name == "007") and 0 < rejected[known].mean() < 1
+    np.testing.assert_allclose(estimate, table["estimate"])
+    np.testing.assert_equal(np.isnan(covered), ~known)
+    assert (covered == ((table["ci_low"] <= target) & (target <= table["ci_high"])))[known].all()
+    assert (rejected == (table["p_value"] < 0.05))[known].all()
+
+
+def test_a_study_in_format_1_opens_whole_and_grows(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/data/study-format-1", tmp_path / "study")
+    study = pykir.load_study(folder)
+    for name in ("measures", "terms"):
+        stored = pd.read_csv(folder / f"{name}.csv").select_dtypes("number")
+        np.testing.assert_allclose(getattr(study, name)[stored.columns], stored, 1e-5, 1e-12)
+    assert pykir.run_study("A", 3, folder, workers=1, **SMALL).data_sets == 3
+    assert json.loads((folder / "study.json").read_text())["format_version"] == 2
 
 
 def test_a_failure_is_counted(monkeypatch):

@@ -62,8 +62,11 @@ class Gaussian(Family):
         return float(np.exp(2 * nuisance[0]))
 
     def log_density(self, eta: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
-        constant = nuisance[0] + 0.5 * np.log(2 * np.pi)
-        return self.losses(eta) * (-1 / self.dispersion(nuisance)) - constant
+        found = self.y - eta  # then in place, as this is much of an E-step's time
+        found *= found
+        found *= -0.5 / self.dispersion(nuisance)
+        found -= nuisance[0] + 0.5 * np.log(2 * np.pi)
+        return found
 
     def derivatives(self, eta: np.ndarray, nuisance: np.ndarray) -> Derivatives:
         precision = np.full(len(eta), 1 / self.dispersion(nuisance))

@@ -3,6 +3,7 @@
 import operator
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import mode
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from pykir.core.errors import InputError, some
 from pykir.numerics.families.base import Family
+from pykir.numerics.ragged import grouped
 from pykir.outcome.design.censoring import (
     HOW_TO_CENSOR,
     check_censoring,
@@ -75,6 +77,12 @@ class Data:
     @property
     def transplant(self) -> np.ndarray:
         return self.links.transplant if self.links else np.arange(len(self.y))
+
+    @cached_property
+    def profile(self) -> np.ndarray:
+        """Per row: a number that those with equal covariates share."""
+        columns = (pd.factorize(own, sort=True)[0] for own in self.covariates.to_numpy(float).T)
+        return grouped(np.zeros(len(self.y), dtype=int), *columns)[1]
 
     def outcome(self) -> Family:
         """A row per person. Competing causes are stacked, each as strata of its own."""

@@ -3,8 +3,10 @@
 import re
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pykir.calls.tables import Table, distinct
+from pykir.calls.tables import Table
 from pykir.core.errors import some
 
 _ID_WORDS = r"(ids?|no|nr|num|number|code|name)"
@@ -33,8 +35,9 @@ def column_of_ids(table: Table, ids: pd.Index, header: str | None) -> int:
     own = table.first_of(header.lower()) if header else None
     if header and own is not None and _stem(header):
         return table.find(header)
-    are_numbers = bool(ids.str.fullmatch(r"\d+").any())
-    found = _holding(table, ids, are_numbers, own)
+    texts = pa.array(ids, pa.large_string())
+    are_numbers = bool(pc.any(pc.utf8_is_decimal(texts)).as_py())
+    found = _holding(table, texts, are_numbers, own)
     if not found:
         return table.id_column() if own is None else own
     most = [i for i in found if found[i] == max(found.values())]
@@ -56,14 +59,17 @@ def column_of_ids(table: Table, ids: pd.Index, header: str | None) -> int:
     )
 
 
-def _holding(table: Table, ids: pd.Index, are_numbers: bool, own: int | None) -> dict[int, int]:
+def _holding(table: Table, ids: pa.Array, are_numbers: bool, own: int | None) -> dict[int, int]:
     """Column → how many of the ids it has, without copies of a column. Ages and counts would
     match ids that are numbers, so for those only the headers of ids are tried, or the first."""
     every = range(len(table.headers))
     named = [i for i in every if i == own or _names_people(table.headers[i])]
     found: dict[int, int] = {}
     for i in sorted((named or [0]) if are_numbers else every, key=lambda i: i != own):
-        count = int(ids.isin(distinct(table.columns[i])[0]).sum())
+        cells = table.columns[i]
+        count = len(ids) if cells.equals(ids) else pc.sum(pc.is_in(ids, cells)).as_py()
+        if i == own and count == len(ids):  # no other can hold more
+            return {i: count}
         if count and not any(table.columns[i].equals(table.columns[k]) for k in found):
             found[i] = count
     return found

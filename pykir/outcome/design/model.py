@@ -11,8 +11,8 @@ from scipy import sparse
 
 from pykir.numerics.families.base import Family
 from pykir.numerics.linear_algebra import aliased
-from pykir.numerics.matrix import Matrix, dense
-from pykir.numerics.ragged import distinct_rows
+from pykir.numerics.matrix import Matrix, dense, side_by_side
+from pykir.numerics.ragged import grouped
 from pykir.outcome.design.covariates import INTERCEPT
 from pykir.outcome.design.formula import Data
 from pykir.outcome.design.prior import Prior
@@ -43,29 +43,20 @@ class Model:
     ) -> "Model":
         """The terms read their columns from `table`, by default the data's own."""
         rows, table = PersonRows.of(prior, terms), data.columns if table is None else table
-        centres = data.covariates.mean().where(lambda means: means.index != INTERCEPT, 0.0)
-        covariates = (data.covariates - centres).to_numpy()
+        covariates = data.covariates.to_numpy(float)
+        centres = covariates.mean(axis=0) * [name != INTERCEPT for name in data.covariates]
         read = dict.fromkeys(name for term in terms for name in term.columns)
-        personal = np.column_stack([covariates, *(table[c].factorize(sort=True)[0] for c in read)])
-        profile = np.zeros(len(personal), dtype=int)
-        if np.ptp(personal, axis=0).any():
-            profile = np.unique(personal, axis=0, return_inverse=True)[1].ravel()
-        distinct, index = distinct_rows(
-            np.column_stack([rows.value, profile[rows.person], *rows.states])
-        )
-        example = np.empty(len(distinct), dtype=int)
-        example[index] = np.arange(len(index))
-        parts = (
-            sparse.csr_array(covariates[rows.person[example]]),
-            rows.design(terms, table, example),
-        )
-        x, causes = sparse.hstack(parts, "csr"), data.causes
-        x = sparse.block_diag([x] * causes) if causes > 1 else x
+        own = (table[name].factorize(sort=True)[0] for name in read)
+        profile = grouped(data.profile, *own)[1] if read else data.profile
+        example, index = grouped(rows.value, profile[rows.person], *rows.states)
+        parts = (covariates - centres)[rows.person[example]], rows.design(terms, table, example)
+        x, causes = side_by_side(*parts), data.causes
+        x = sparse.block_diag([sparse.csr_array(x)] * causes) if causes > 1 else x
         named = [(name, False) for name in data.covariates] + [(t.name, True) for t in terms]
         return cls(
             data,
             rows,
-            Matrix.of(x, _stacked(index, len(distinct), causes)),
+            Matrix.of(x, _stacked(index, len(example), causes)),
             [Column(name, k, is_genetic) for k in range(causes) for name, is_genetic in named],
             np.tile(np.append(centres, np.zeros(len(terms))), causes),
             data.outcome().rows(_stacked(rows.person, len(data.y), causes)),
@@ -73,9 +64,25 @@ class Model:
 
     def keeping(self, chosen: np.ndarray) -> "Model":
         """With only the columns where `chosen` is true."""
+        if chosen.all():
+            return self
         at = np.flatnonzero(chosen)
         columns = [self.columns[j] for j in at]
         return replace(self, x=self.x.columns(at), columns=columns, centres=self.centres[at])
+
+    @cached_property
+    def merged(self) -> "Model":
+        """The same likelihood on fewer rows, where people with equal calls, covariates and outcomes
+        are many. Its rows no longer go with those of `data`."""
+        rows, index = self.rows, self.x.index
+        if self.family.is_survival or rows.layers or index is None or not self.family.has_events:
+            return self
+        first = rows.offsets[:-1]
+        example, group = grouped(rows.layout.pattern, index[first], self.family.y[first] > 0)
+        if len(example) > 0.8 * len(group):
+            return self
+        rows, at = rows.merged(example, group)
+        return replace(self, rows=rows, x=self.x.rows(at), family=self.family.rows(at))
 
     def stacked(self, rows: np.ndarray) -> np.ndarray:
         """Where these rows are in `x`, which has them once for each competing cause."""
@@ -126,8 +133,11 @@ class Model:
     def expected(self, frequency: np.ndarray) -> Matrix:
         """Each person's mean row before the outcome is seen, once for each competing cause."""
         rows, people, causes = self.rows, len(self.data.y), self.data.causes
-        weights = rows.expect(frequency, np.zeros(len(rows.person))).weights
-        weights = np.tile(weights / rows.weight[rows.person], causes)
+        is_prior = frequency is self.prior_frequency or not rows.prior.is_reestimated
+        found = (
+            self.without_outcome if is_prior else rows.expect(frequency, np.zeros(len(rows.person)))
+        )
+        weights = np.tile(found.weights / rows.weight[rows.person], causes)
         person = _stacked(rows.person, people, causes)
         return Matrix.of(self.x.binned(person, weights, people * causes))
 
@@ -135,10 +145,9 @@ class Model:
         """The columns that people's expected values cannot tell from earlier ones, and which."""
         own = np.flatnonzero(self.where(lambda c: c.cause == 0 and c.term != INTERCEPT))
         strata = self.data.strata
-        expected = self.expected(frequency).columns(own).rows(np.arange(len(strata)))
-        ones = np.ones(len(strata))
-        sums = dense(expected.binned(strata, ones, strata.max() + 1))
-        raw = expected.gram(ones)
+        expected, ones = self.expected(frequency).rows(slice(len(strata))), np.ones(len(strata))
+        sums = dense(expected.binned(strata, ones, strata.max() + 1))[:, own]
+        raw = expected.gram(ones)[own][:, own]
         gram = raw - sums.T @ (sums / np.bincount(strata).clip(1)[:, None])
         floor = [_LEAST_DISTINCT * self.columns[j].is_genetic for j in own]
         least = np.maximum(np.minimum(floor, 1e-3 * np.diag(raw)), 1e-10 * np.diag(raw))
@@ -149,4 +158,4 @@ class Model:
 
 
 def _stacked(at: np.ndarray, size: int, times: int) -> np.ndarray:
-    return (at + size * np.arange(times)[:, None]).ravel()
+    return at if times == 1 else (at + size * np.arange(times)[:, None]).ravel()

@@ -8,8 +8,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pykir.calls.tables import Source, Table, distinct, read_table
+from pykir.calls.tables import Source, Table, read_table
 from pykir.haplotypes.reconstruction import Reconstruction
 from pykir.outcome.design.ids import column_of_ids
 from pykir.outcome.design.links import Links
@@ -73,45 +75,62 @@ class Phenotypes:
         """Numbers, or a categorical; indexed by id. The `known` labels, by default a factor's
         levels, are never read as missing."""
         position = self.table.find(name)
-        texts, index = distinct(self.table.columns[position])
-        texts, levels = _plain(texts), self.table.levels.get(self.table.headers[position])
+        cells, levels = (
+            self.table.columns[position],
+            self.table.levels.get(self.table.headers[position]),
+        )
+        encoded = pc.replace_substring(cells, "−", "-").dictionary_encode()
+        texts, index = encoded.dictionary, encoded.indices.to_numpy()
         levels = levels and list(dict.fromkeys(_plain([own for own in levels if own])))
+        numeric, missing = _matches(texts, _NUMBER), np.zeros(len(texts), dtype=bool)
+        others = _plain(texts.filter(~numeric).to_pylist())
         labels = {label.lower() for label in ((levels or ()) if known is None else known)}
-        labels |= {"-"} if any(map(_SIGNS.fullmatch, texts)) else set()
-        numeric = np.array([bool(_NUMBER.fullmatch(text)) for text in texts])
-        missing = np.array([t.lower() not in labels and bool(_MISSING.fullmatch(t)) for t in texts])
+        labels |= {"-"} if any(map(_SIGNS.fullmatch, others)) else set()
+        missing[~numeric] = [
+            t.lower() not in labels and bool(_MISSING.fullmatch(t)) for t in others
+        ]
         words = ~numeric & ~missing
         if as_labels or levels is not None or words[index].sum() > numeric[index].sum():
-            return pd.Series(self._labels(name, texts, missing, levels)[index], self.ids, name=name)
+            found = self._labels(name, _plain(texts.to_pylist()), missing, levels)
+            return pd.Series(found[index], self.ids, name=name)
+
+        def refuse(problem: str, among: np.ndarray) -> Exception:
+            first = int(among.argmax())
+            return self.refuse(problem.format(texts[first].as_py()), index == first, name)
+
         if words.any():
-            problem = f"{texts[words.argmax()]!r} is not a number, though most of this column is."
-            raise self.refuse(problem, words[index], name)
-        commas = [text for text in texts if "," in text]
-        if commas and (all(map(_THOUSANDS.fullmatch, commas)) or any("." in t[1:] for t in texts)):
-            problem = f"the comma in {commas[0]!r} may mark decimals or thousands; use a point."
-            raise self.refuse(problem, index == texts.index(commas[0]), name)
-        points = [text for text, n in zip(texts, numeric, strict=True) if n and "." in text]
-        if points and all(map(_THOUSANDS.fullmatch, points)) and self._may_group_by_points:
+            raise refuse("{!r} is not a number, though most of this column is.", words)
+        commas, points = (numeric & _mask(pc.match_substring(texts, sign)) for sign in ",.")
+
+        def may_be_thousands(among: np.ndarray) -> bool:
+            marked = texts.filter(among)
+            return bool(among.any()) and all(_THOUSANDS.fullmatch(own.as_py()) for own in marked)
+
+        if may_be_thousands(commas) or (commas.any() and points.any()):
+            raise refuse("the comma in {!r} may mark decimals or thousands; use a point.", commas)
+        if may_be_thousands(points) and self._may_group_by_points:
             problem = (
-                f"the point in {points[0]!r} may mark decimals or thousands. Leave it out of "
-                "thousands, or give this column a fourth decimal."
+                "the point in {!r} may mark decimals or thousands. Leave it out of thousands, or "
+                "give this column a fourth decimal."
             )
-            raise self.refuse(problem, index == texts.index(points[0]), name)
-        numbers = [t.replace(",", ".") if n else "nan" for t, n in zip(texts, numeric, strict=True)]
-        values = np.array(numbers, dtype=object).astype(float)[index]
+            raise refuse(problem, points)
+        numbers = pc.utf8_ltrim(pc.replace_substring(texts.filter(numeric), ",", "."), "+")
+        values = np.full(len(texts), np.nan)
+        values[numeric] = numbers.cast(pa.float64())
         if np.isinf(values).any():
-            raise self.refuse("this number is too large.", np.isinf(values), name)
-        return pd.Series(values, self.ids, name=name)
+            raise refuse("this number is too large.", np.isinf(values))
+        return pd.Series(values[index], self.ids, name=name)
 
     @cached_property
     def _may_group_by_points(self) -> bool:
         """Whether the table has decimal commas; or semicolons, and no sure decimal point."""
         marks: set[str] = set()
         for cells in self.table.columns:
-            texts = [text for text in distinct(cells)[0] if not _MISSING.fullmatch(text)]
-            if all(map(_NUMBER.fullmatch, _plain(texts))):
-                sure = "".join(text for text in _plain(texts) if not _THOUSANDS.fullmatch(text))
-                marks.update(sure)
+            texts = pc.replace_substring(cells.unique(), "−", "-")
+            numeric = _matches(texts, _NUMBER)
+            if all(_MISSING.fullmatch(*_plain([own.as_py()])) for own in texts.filter(~numeric)):
+                sure = texts.filter(numeric & ~_matches(texts, _THOUSANDS))
+                marks.update(sign for sign in ",." if _mask(pc.match_substring(sure, sign)).any())
         return "," in marks or (self.table.separator == ";" and "." not in marks)
 
     def _labels(
@@ -136,3 +155,11 @@ def _plain(texts: list[str]) -> list[str]:
     """With one spelling of accents, of the minus sign, and of a dash that stands alone."""
     composed = (unicodedata.normalize("NFC", text).replace("−", "-") for text in texts)
     return ["-" if text in ("–", "—") else text for text in composed]
+
+
+def _matches(texts: pa.Array, pattern: re.Pattern[str]) -> np.ndarray:
+    return _mask(pc.match_substring_regex(texts, f"^(?:{pattern.pattern})$"))
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return flags.to_numpy(zero_copy_only=False)

@@ -14,7 +14,7 @@ from pykir.outcome.design.links import Links
 @dataclass(frozen=True)
 class Prior:
     posterior: Posterior
-    pattern: np.ndarray  # of the people with an outcome; a donor counts once
+    people: np.ndarray  # where those with an outcome are in the fit; a donor counts once
     source: OutcomePrior
     links: Links | None = None
 
@@ -22,7 +22,11 @@ class Prior:
     def of(cls, source: OutcomePrior, people: np.ndarray, links: Links | None = None) -> "Prior":
         """`people` has, for each row of the table, the position of its calls."""
         people = people[links.first_rows] if links else people
-        return cls(source.posterior, source.posterior.pattern[people], source, links)
+        return cls(source.posterior, people, source, links)
+
+    @cached_property
+    def pattern(self) -> np.ndarray:
+        return self.posterior.pattern[self.people]
 
     @property
     def is_reestimated(self) -> bool:
@@ -44,6 +48,14 @@ class Prior:
     @cached_property
     def with_outcome(self) -> np.ndarray:
         return np.bincount(self.pattern, minlength=len(self.share)).astype(float)
+
+    @cached_property
+    def needed_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Those that an outcome or the frequencies can move, and the pattern of each."""
+        e, owner = self.posterior, self.posterior.pairs.owner
+        is_needed = (self.is_free | (self.with_outcome > 0))[owner] & e.has_alleles
+        pair = np.flatnonzero(is_needed & (self.is_free[owner] | (e.probability > 0)))
+        return pair, owner[pair]
 
     @cached_property
     def counts(self) -> np.ndarray:

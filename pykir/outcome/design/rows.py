@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from pykir.core.runtime import kernel
 from pykir.haplotypes.diplotypes import Diplotypes
-from pykir.numerics.missing_information import Level, MissingInformation, NestedInformation
-from pykir.numerics.ragged import distinct_rows, offsets_of, ranges
+from pykir.numerics.missing_information import Level, NestedInformation
+from pykir.numerics.ragged import offsets_of, ranges
 from pykir.outcome.design.links import Layer
 from pykir.outcome.design.prior import Prior
 from pykir.scores.score import Score, pair_classes, score_matrix
@@ -50,22 +49,20 @@ class PersonRows:
 
     @classmethod
     def of(cls, prior: Prior, terms: Sequence[Score]) -> "PersonRows":
-        e = prior.posterior
-        owner = e.pairs.owner
-        is_needed = (prior.is_free | (prior.with_outcome > 0))[owner] & e.has_alleles
-        pair = np.flatnonzero(is_needed & (prior.is_free[owner] | (e.probability > 0)))
+        e, (pair, owner) = prior.posterior, prior.needed_pairs
         first, second = e.pairs.first[pair], e.pairs.second[pair]
         example, value = pair_classes(terms, first, second, len(e.haplotypes))
-        keys, pair_class = distinct_rows(np.column_stack([owner[pair], value]))
-        pair = pair[np.argsort(pair_class, kind="stable")]
-        free = prior.is_free[owner[pair]]
+        key = owner * len(example) + value
+        order = np.argsort(key, kind="stable")
+        starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+        pair, free, one = pair[order], prior.is_free[owner], order[starts]
         classes = Diplotypes(
-            offsets_of(np.bincount(pair_class)),
-            np.where(free, e.pairs.first[pair], FIXED).astype(np.int32),
-            np.where(free, e.pairs.second[pair], FIXED).astype(np.int32),
+            np.append(starts, len(pair)),
+            np.where(free, first[order], FIXED).astype(np.int32),
+            np.where(free, second[order], FIXED).astype(np.int32),
             np.where(free, e.pairs.factor[pair], e.probability[pair]),
         )
-        pattern_classes = offsets_of(np.bincount(keys[:, 0], minlength=len(prior.share)))
+        pattern_classes = offsets_of(np.bincount(owner[one], minlength=len(prior.share)))
         person_rows, row_class = ranges(pattern_classes, prior.pattern)
         silent = (e.people - prior.with_outcome) * prior.share * prior.is_free
         layout = Layout(
@@ -83,7 +80,7 @@ class PersonRows:
             pair,
             row_class,
             person,
-            keys[row_class, 1],
+            value[one][row_class],
             (first[example], second[example]),
             offsets,
             states,
@@ -93,7 +90,8 @@ class PersonRows:
     @cached_property
     def donor(self) -> np.ndarray:
         """Per row of the table: its person in the layout."""
-        return self.prior.links.donor if self.prior.links else np.arange(len(self.offsets) - 1)
+        links = self.prior.links
+        return links.donor if links and self.layers else np.arange(len(self.offsets) - 1)
 
     @cached_property
     def weight(self) -> np.ndarray:
@@ -103,6 +101,8 @@ class PersonRows:
     @cached_property
     def share_of_donor(self) -> np.ndarray:
         """Per row: so that what concerns a donor counts once."""
+        if not self.layers:
+            return np.ones(len(self.person))
         return 1 / np.bincount(self.donor)[self.donor[self.person]]
 
     def ligands(self, rows: Any = slice(None)) -> dict[str, np.ndarray]:
@@ -114,23 +114,68 @@ class PersonRows:
             for name in own.values
         }
 
-    def design(
-        self, terms: Sequence[Score], table: pd.DataFrame, rows: Any = slice(None)
-    ) -> sparse.csr_array:
-        """These rows × the terms. `table` has a row per person, with the columns that they read."""
+    def design(self, terms: Sequence[Score], table: pd.DataFrame, rows: Any = slice(None)) -> Any:
+        """These rows × the terms, dense or sparse. `table` has a row per person, with the columns
+        that they read."""
         read = {name for term in terms for name in term.columns}
         columns = self.ligands(rows)
         columns |= {name: table[name].array[self.person[rows]] for name in read - set(columns)}
         return score_matrix(terms, *self.examples, self.value[rows], columns)
 
     def expect(self, frequency: np.ndarray, log_density: np.ndarray) -> "Expectation":
-        log_density, shares = self.summed(log_density)
-        relative, shift = _relative(log_density, self.layout.person_rows)
-        found = _expect(self.layout, frequency, np.exp(relative, out=relative))
-        weights, total = found.weights, found.log_likelihood + self.layout.weight @ shift
+        (log_density, shares), layout = self.summed(log_density), self.layout
+        weights, shift = _relative(log_density, layout.person_rows)
+        prior = self._class_priors(frequency) if self.prior.is_reestimated else self._fixed_priors
+        totals, gain = _weigh(np.exp(weights, out=weights), prior, *self._people)
+        total = float(layout.weight @ (np.log(totals) + shift))
+        counts = np.zeros(len(frequency))
+        if self._has_silent:  # they have the same density whatever their diplotype
+            owner = self._pattern_of_class
+            totals = np.bincount(owner, prior, len(layout.silent))
+            totals[layout.silent == 0] = 1.0
+            total += layout.silent @ np.log(totals)
+            gain += (layout.silent / totals)[owner]
+        if self.prior.is_reestimated:
+            _add_copies(counts, gain, frequency, *self._pairs)
         for layer, share in zip(self.layers[::-1], shares[::-1], strict=True):
             weights = (weights[layer.group] * share)[layer.node]
-        return found._replace(log_likelihood=total, weights=weights)
+        return Expectation(total, weights, counts, prior)
+
+    def _class_priors(self, frequency: np.ndarray) -> np.ndarray:
+        return _summed_priors(len(self.layout.classes.offsets) - 1, frequency, *self._pairs)
+
+    @cached_property
+    def _fixed_priors(self) -> np.ndarray:
+        return self._class_priors(np.ones(FIXED + 1))
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        return self.layout.classes.owner, *self.layout.classes[1:]
+
+    @cached_property
+    def _people(self) -> tuple[np.ndarray, ...]:
+        layout = self.layout
+        return layout.pattern_classes[layout.pattern], layout.weight, layout.person_rows
+
+    @cached_property
+    def _has_silent(self) -> bool:
+        return bool(self.layout.silent.any())
+
+    @cached_property
+    def _pattern_of_class(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.layout.silent)), np.diff(self.layout.pattern_classes))
+
+    def merged(self, example: np.ndarray, group: np.ndarray) -> tuple["PersonRows", np.ndarray]:
+        """With one example of each group of people, who has the weight of all; and its rows."""
+        offsets, at = ranges(self.offsets, example)
+        layout = self.layout._replace(
+            pattern=self.layout.pattern[example],
+            weight=np.bincount(group, self.layout.weight),
+            person_rows=offsets,
+        )
+        person = np.repeat(np.arange(len(example)), np.diff(offsets))
+        rows = self.pair_class[at], person, self.value[at]
+        return PersonRows(self.prior, layout, self.pair, *rows, self.examples, offsets), at
 
     def summed(self, log_density: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """The log densities of the layout's rows, and each layer's probabilities."""
@@ -151,19 +196,14 @@ class PersonRows:
             child, of_child = layer.group[found[-1].node], np.bincount(layer.group, of_node)
         return [*found, Level(child, self.layout.person_rows, of_child)]
 
-    def missing_information(
-        self, weights: np.ndarray, certain: float = 0.0
-    ) -> MissingInformation | NestedInformation:
-        if self.layers:
-            return NestedInformation(weights, self.levels(weights), certain)
-        probability = weights / self.weight[self.person]
-        return MissingInformation(probability, self.offsets, self.weight, certain)
+    def missing_information(self, weights: np.ndarray) -> NestedInformation:
+        return NestedInformation(weights, self.levels(weights))
 
 
 class Expectation(NamedTuple):
     log_likelihood: float
     weights: np.ndarray  # per row; a person's sum to their weight
-    counts: np.ndarray  # per haplotype
+    counts: np.ndarray  # per haplotype, if the frequencies are re-estimated
     class_prior: np.ndarray  # not normalised
 
 
@@ -182,37 +222,57 @@ def _relative(log_density: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray,
 
 
 @kernel
-def _expect(layout: Layout, frequency: np.ndarray, density: np.ndarray) -> Expectation:
-    (offsets, first, second, factor), pattern_classes, silent, pattern, weight, person_rows = layout
-    prior = np.zeros(len(offsets) - 1)
-    for k in range(len(prior)):
-        for c in range(offsets[k], offsets[k + 1]):
-            prior[k] += factor[c] * frequency[np.uint32(first[c])] * frequency[np.uint32(second[c])]
-    gain = np.zeros(len(prior))  # posterior over prior, summed over people
-    weights, log_likelihood = np.empty(len(density)), 0.0
-    for i in range(len(pattern)):
-        pair_class, row = np.uint64(pattern_classes[pattern[i]]), np.uint64(person_rows[i])
+def _summed_priors(
+    classes: int,
+    frequency: np.ndarray,
+    pair_class: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    factor: np.ndarray,
+) -> np.ndarray:
+    prior = np.zeros(classes)
+    for c in range(len(factor)):
+        one, other = np.uint32(first[c]), np.uint32(second[c])
+        prior[np.uint64(pair_class[c])] += factor[c] * frequency[one] * frequency[other]
+    return prior
+
+
+@kernel
+def _weigh(
+    density: np.ndarray,
+    prior: np.ndarray,
+    first_class: np.ndarray,
+    weight: np.ndarray,
+    person_rows: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bayes' rule: each row's density becomes its weight. Returns each person's likelihood; and per
+    class, posterior over prior, summed over people."""
+    totals, gain = np.empty(len(weight)), np.zeros(len(prior))
+    for i in range(len(weight)):
+        pair_class, row = np.uint64(first_class[i]), np.uint64(person_rows[i])
         size, total = np.uint64(person_rows[i + 1] - person_rows[i]), 0.0
         for j in range(size):
             total += prior[pair_class + j] * density[row + j]
-        log_likelihood += weight[i] * np.log(total)
-        scale = weight[i] / total
+        totals[i], scale = total, weight[i] / total
         for j in range(size):
-            gain[pair_class + j] += scale * density[row + j]
-            weights[row + j] = scale * density[row + j] * prior[pair_class + j]
-    for p in range(len(silent)):
-        if silent[p] > 0:
-            total = 0.0
-            for k in range(pattern_classes[p], pattern_classes[p + 1]):
-                total += prior[k]
-            log_likelihood += silent[p] * np.log(total)
-            for k in range(pattern_classes[p], pattern_classes[p + 1]):
-                gain[k] += silent[p] / total
-    counts = np.zeros(len(frequency))
-    for k in range(len(prior)):
-        for c in range(offsets[k], offsets[k + 1]):
-            one, other = np.uint32(first[c]), np.uint32(second[c])
-            share = gain[k] * factor[c] * frequency[one] * frequency[other]
-            counts[one] += share
-            counts[other] += share
-    return Expectation(log_likelihood, weights, counts, prior)
+            ratio = scale * density[row + j]
+            gain[pair_class + j] += ratio
+            density[row + j] = ratio * prior[pair_class + j]
+    return totals, gain
+
+
+@kernel
+def _add_copies(
+    counts: np.ndarray,
+    gain: np.ndarray,
+    frequency: np.ndarray,
+    pair_class: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    factor: np.ndarray,
+) -> None:
+    for c in range(len(factor)):
+        one, other = np.uint32(first[c]), np.uint32(second[c])
+        share = gain[np.uint64(pair_class[c])] * factor[c] * frequency[one] * frequency[other]
+        counts[one] += share
+        counts[other] += share

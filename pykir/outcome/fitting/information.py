@@ -7,17 +7,18 @@ if the frequencies were re-estimated, and from the calls alone if the priors sta
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
-from scipy import linalg, sparse
-from scipy.sparse.linalg import splu
+from scipy import sparse
 
-from pykir.haplotypes.diplotypes import Diplotypes, pattern_copies
 from pykir.haplotypes.outcome_prior import MOST_HAPLOTYPES
 from pykir.haplotypes.standard_errors import BOUNDARY, commonest, count_covariance, ranks
-from pykir.numerics.families.base import Derivatives
+from pykir.numerics.families.base import Derivatives, Family
+from pykir.numerics.linear_algebra import solve_sparse
 from pykir.numerics.matrix import Matrix, dense
+from pykir.numerics.missing_information import Scores
 from pykir.numerics.ragged import normalised
 from pykir.outcome.design.model import Model
 from pykir.outcome.fitting.joint_em import JointFit
@@ -33,12 +34,18 @@ class Uncertainty:
     basis: sparse.csr_array  # haplotype × basis vector, spanning the errors of log frequencies
     frequency: np.ndarray  # basis vector × direction
     through_frequency: np.ndarray  # coefficient × the same directions
-    nuisance_slope: np.ndarray  # nuisance × (coefficients, then basis vectors)
     is_flat: np.ndarray  # per coefficient
+    nuisance_slope: np.ndarray  # nuisance × coefficient
+    of_nuisance: Any  # their information, dense or sparse
+    with_frequency: Any  # likewise, nuisance × basis vector
 
     @property
     def covariance(self) -> np.ndarray:
         return self.own @ self.own.T + self.through_frequency @ self.through_frequency.T
+
+    def nuisance_following(self, frequency: np.ndarray) -> np.ndarray:
+        """Their shift with these shifts along the basis, at fixed coefficients."""
+        return -solve_sparse(self.of_nuisance, self.with_frequency @ frequency)
 
     @cached_property
     def _to_cholesky(self) -> list[np.ndarray]:
@@ -53,7 +60,7 @@ class Uncertainty:
         coefficients = self.own @ own
         coefficients += self.through_frequency @ shared
         frequency = self.frequency @ shared
-        nuisance = self.nuisance_slope @ np.append(coefficients, frequency)
+        nuisance = self.nuisance_slope @ coefficients + self.nuisance_following(frequency)
         variance = (self.frequency**2).sum(axis=1)
         quantile = scipy.special.ndtr(frequency / np.sqrt(variance))
         factor = scipy.special.gammaincinv(1 / variance, quantile) * variance
@@ -62,81 +69,84 @@ class Uncertainty:
 
 def uncertainty(fit: JointFit, of_penalty: np.ndarray | float = 0.0) -> Uncertainty:
     """`of_penalty` is the Hessian of any penalty on the coefficients."""
-    model, prior = fit.model, fit.model.rows.prior
-    width = model.x.width
+
+    prior, x = fit.model.rows.prior, fit.model.x
     most = min(MOST_HAPLOTYPES, 20_000_000 // (len(fit.parameters.nuisance) + 1))
     if prior.is_reestimated:
         basis = commonest(fit.expectation.counts, most, BOUNDARY)
     else:
         basis, root = prior.source.covariance(most)
-    whole, cross, nuisance = _information(fit, basis)
-    slope = -splu(sparse.csc_matrix(nuisance)).solve(cross) if cross.size else cross
-    whole += cross.T @ slope
-    whole[:width, :width] += of_penalty
+    rows, weights = fit.model.rows, fit.expectation.weights
+    family, d = derivatives(fit)
+    score, of_nuisance = _coefficient_scores(fit.model, d), nuisance_scores(fit.model, d)
+    copies, missing = copy_scores(fit, basis), rows.missing_information(weights)
 
-    scale = np.sqrt(np.abs(np.diag(whole)[:width]).clip(1e-300))
-    values, vectors = linalg.eigh(whole[:width, :width] / np.outer(scale, scale))
+    # Complete less missing information, block by block; then the nuisance is profiled out.
+    whole = x.gram(family.weights * d.curvature) - missing.dense(score) + of_penalty
+    cross, pull = (
+        -dense(missing.between(score, of_nuisance)).T,
+        dense(missing.between(score, copies)),
+    )
+    for touched, own in zip(np.atleast_2d(d.parameter), np.atleast_2d(d.cross), strict=True):
+        cross += dense(x.binned(touched, family.weights * own, len(cross)))
+    nuisance = d.information - missing.between(of_nuisance, of_nuisance)
+    with_frequency = -missing.between(of_nuisance, copies)
+    slope = -solve_sparse(nuisance, cross)
+    whole += cross.T @ slope
+    pull -= (with_frequency.T @ slope).T
+
+    scale = np.sqrt(np.abs(np.diag(whole)).clip(1e-300))
+    values, vectors = np.linalg.eigh(whole / np.outer(scale, scale))
     flat = values < 1e-10
     own = vectors[:, ~flat] / np.sqrt(values[~flat]) / scale[:, None]
-    pull = -own.T @ whole[:width, width:]
+    pull = own.T @ pull
     if prior.is_reestimated:
-        of_frequency = whole[width:, width:] - pull.T @ pull + _of_reestimated(fit, basis)
-        values, directions = linalg.eigh(of_frequency, driver="evd")
+        of_frequency = _within_classes(fit, basis) - missing.dense(copies)
+        of_frequency -= with_frequency.T @ solve_sparse(nuisance, dense(with_frequency))
+        values, directions = np.linalg.eigh(of_frequency - pull.T @ pull)
         root = directions / np.sqrt(np.maximum(values, _LEAST_INFORMATION))
     is_flat = (vectors[:, flat] ** 2).sum(axis=1) > 1e-4
-    return Uncertainty(own, basis, root, own @ pull @ root, slope, is_flat)
+    return Uncertainty(
+        own, basis, root, own @ (pull @ root), is_flat, slope, nuisance, with_frequency
+    )
 
 
-def _information(
-    fit: JointFit, basis: sparse.csr_array
-) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
-    """Complete less missing information, in blocks: of the coefficients and the log frequencies
-    along `basis`; of the nuisance parameters with those; and of the nuisance parameters. Among the
-    log frequencies it has only what is lost between classes."""
-    model, at, weights = fit.model, fit.parameters, fit.expectation.weights
-    rows, x = model.rows, model.x
-    family = model.weighted(weights)
-    d = family.derivatives(x.dot(at.coefficients), at.nuisance)
-    parameters = d.information.shape[0]
-
-    missing = rows.missing_information(weights, 1e-10)
-    unsure, stacked = len(missing.rows), model.stacked(missing.rows)
-    row = np.tile(np.arange(unsure), model.data.causes)
-    in_rows = Matrix(sparse.csr_array(x.distinct), x.index).rows(stacked)
-    score = sparse.csr_array(in_rows.binned(row, d.score[stacked], unsure))
-    nuisance_score = nuisance_scores(model, d, missing.rows)
-    copies = (copies_per_class(fit) @ basis)[rows.pair_class[missing.rows]]
-    if rows.layers:
-        copies = sparse.diags_array(rows.share_of_donor[missing.rows]) @ copies
-    both = sparse.hstack([score, copies], "csr")
-
-    whole, cross = -missing.dense(both), -missing.between(nuisance_score, both).toarray()
-    whole[: x.width, : x.width] += x.gram(family.weights * d.curvature)
-    for touched, own in zip(np.atleast_2d(d.parameter), np.atleast_2d(d.cross), strict=True):
-        cross[:, : x.width] += dense(x.binned(touched, family.weights * own, parameters))
-    return whole, cross, d.information - missing.between(nuisance_score, nuisance_score)
+def derivatives(fit: JointFit) -> tuple[Family, Derivatives]:
+    family, at = fit.model.weighted(fit.expectation.weights), fit.parameters
+    return family, family.derivatives(fit.model.x.dot(at.coefficients), at.nuisance)
 
 
-def nuisance_scores(model: Model, d: Derivatives, rows: np.ndarray) -> sparse.csr_array:
-    """These rows × the nuisance parameters, summed over the causes."""
-    parameter, score = (np.atleast_2d(own)[:, model.stacked(rows)] for own in d[2:4])
-    at = np.resize(np.arange(len(rows)), parameter.size), parameter.ravel()
-    return sparse.csr_array((score.ravel(), at), (len(rows), d.information.shape[0]))
+def _coefficient_scores(model: Model, d: Derivatives) -> Scores:
+    if model.data.causes == 1:
+        return Scores(model.x, d.score)
+    rows = len(model.rows.person)
+    return Scores(
+        Matrix.of(model.x.binned(np.resize(np.arange(rows), len(model.x)), d.score, rows))
+    )
 
 
-def nuisance_information(fit: JointFit) -> sparse.csr_array:
-    """With the coefficients and the frequencies held."""
-    return _information(fit, sparse.csr_array((len(fit.expectation.counts), 0)))[2]
+def nuisance_scores(model: Model, d: Derivatives) -> Scores:
+    """Summed over the causes."""
+    rows, count = len(model.rows.person), d.information.shape[0]
+    if d.parameter.size == rows and count == 1:
+        return Scores(Matrix(np.ones((1, 1)), d.parameter), d.parameter_score)
+    at = np.resize(np.arange(rows), d.parameter.size), d.parameter.ravel()
+    return Scores(Matrix(sparse.csr_array((d.parameter_score.ravel(), at), (rows, count))))
 
 
-def copies_per_class(fit: JointFit) -> sparse.csr_array:
+def copy_scores(fit: JointFit, basis: sparse.csr_array) -> Scores:
+    """In the log frequencies along `basis`: the expected copies in each row's class."""
     rows = fit.model.rows
-    e, offsets = rows.prior.posterior, rows.layout.classes.offsets
-    pairs = Diplotypes(offsets, *(column[rows.pair] for column in e.pairs[1:]))
-    return pattern_copies(pairs, fit.within_class, len(e.haplotypes))
+    e, classes, number = rows.prior.posterior, rows.layout.classes, ranks(basis)
+    ends = number[np.column_stack([e.pairs.first[rows.pair], e.pairs.second[rows.pair]])].ravel()
+    entries = fit.within_class.repeat(2) * (ends >= 0), ends.clip(0), 2 * classes.offsets
+    copies = sparse.csr_array(entries, (len(classes.offsets) - 1, max(basis.shape[1], 1)))
+    copies.sum_duplicates()
+    copies = copies if basis.shape[1] else copies[:, :0]
+    return Scores(Matrix(copies, rows.pair_class), rows.share_of_donor)
 
 
-def _of_reestimated(fit: JointFit, basis: sparse.csr_array) -> np.ndarray:
+def _within_classes(fit: JointFit, basis: sparse.csr_array) -> np.ndarray:
     """The complete information on single haplotypes, less what is lost within classes and by people
     without an outcome."""
     rows, classes = fit.model.rows, fit.model.rows.layout.classes

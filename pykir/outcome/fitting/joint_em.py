@@ -1,7 +1,8 @@
 """The EM that maximises the likelihood of calls and outcomes together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -65,13 +66,19 @@ class JointFit:
     converged: bool
     objectives: list[float]  # penalised, after each cycle
 
+    def on(self, model: Model) -> "JointFit":
+        """For the same model with its people merged, or apart."""
+        if model is self.model:
+            return self
+        return replace(self, model=model, expectation=expect(model, self.parameters))
+
     @property
     def gradient(self) -> np.ndarray:
         """Of the log-likelihood in the coefficients, times any dispersion."""
         family, x = self.model.weighted(self.expectation.weights), self.model.x
         return -x.tdot(family(x.dot(self.parameters.coefficients)).slope)
 
-    @property
+    @cached_property
     def within_class(self) -> np.ndarray:
         """Each of the layout's pairs' share of its class."""
         classes, frequency = self.model.rows.layout.classes, self.parameters.frequency
@@ -82,9 +89,11 @@ class JointFit:
 def starting_values(model: Model) -> Parameters:
     """No effects, and the fit without outcome mixed with 1% of uniform: EM cannot revive a zero."""
     frequency = model.prior_frequency.copy()
-    classes = model.rows.layout.classes
-    used = np.setdiff1d(np.union1d(classes.first, classes.second), [FIXED])
-    frequency[used] = 0.99 * frequency[used] + 0.01 * frequency[used].sum() / max(len(used), 1)
+    if model.rows.prior.is_reestimated:
+        classes, used = model.rows.layout.classes, np.zeros(len(frequency), dtype=bool)
+        used[classes.first] = used[classes.second] = True
+        used[FIXED] = False
+        frequency[used] = 0.99 * frequency[used] + 0.01 * frequency[used].sum() / max(used.sum(), 1)
     family = model.weighted(model.without_outcome.weights)
     coefficients = np.zeros(model.x.width)
     coefficients[:1] = family.null_intercept
@@ -108,12 +117,13 @@ def expect(model: Model, at: Parameters) -> Expectation:
     change = found.log_likelihood - model.without_outcome.log_likelihood
     if prior.is_reestimated:
         change += prior.held_counts @ np.log(at.frequency / model.prior_frequency)
-    return found._replace(log_likelihood=prior.posterior.log_likelihood + change)
+    return Expectation(prior.posterior.log_likelihood + change, *found[1:])
 
 
 def _improved(model: Model, m_step: MStep, at: Parameters, found: Expectation) -> Parameters:
-    counts = np.maximum(found.counts + model.rows.prior.held_counts, FLOOR)
-    frequency = _normalised(model, counts)
+    frequency, prior = at.frequency, model.rows.prior
+    if prior.is_reestimated:
+        frequency = _normalised(model, np.maximum(found.counts + prior.held_counts, FLOOR))
     family, x = model.weighted(found.weights).condensed(model.x)
     coefficients = m_step(family, x, at.coefficients, family.dispersion(at.nuisance))
     nuisance = family.best_nuisance(x.dot(coefficients))
@@ -122,10 +132,8 @@ def _improved(model: Model, m_step: MStep, at: Parameters, found: Expectation) -
 
 def _normalised(model: Model, counts: np.ndarray) -> np.ndarray:
     """The collapsed haplotype's frequency is held, and the others share the rest."""
-    prior = model.rows.prior
-    if not prior.is_reestimated:
-        return model.prior_frequency
-    frequency = counts * (1 - prior.posterior.frequency[COLLAPSED]) / counts[1:].sum()
+    held = model.rows.prior.posterior.frequency[COLLAPSED]
+    frequency = counts * ((1 - held) / counts[1:].sum())
     frequency[FIXED] = 1.0
     return frequency
 
@@ -161,7 +169,8 @@ class _Cycles(FixedPoint):
         return x * self.scale
 
     def feasible(self, x: np.ndarray) -> np.ndarray:
-        x[: self.free] = _normalised(self.model, x[: self.free])[: self.free]
+        if self.free:
+            x[: self.free] = _normalised(self.model, x[: self.free])
         return x
 
     def steps_left(self, stride: float) -> float:
@@ -176,7 +185,7 @@ def maximise(
     interrupt: Callable[[JointFit], bool] | None = None,
 ) -> JointFit:
     """The objective never falls."""
-    em, earlier = _Cycles(model, m_step, start), start.coefficients
+    em, earlier = _Cycles(model.merged, m_step, start), start.coefficients
     objectives = [em.objective(x := em.vector(start))]
     for cycle in range(1, MAX_CYCLES + 1):
         x, converged = em.cycle(x, tolerance)
@@ -189,7 +198,7 @@ def maximise(
             earlier = em.at.coefficients
 
         is_done = converged and model.rows.prior.converged
-        fit = JointFit(model, em.at, em.found, em.found.log_likelihood, is_done, objectives)
+        fit = JointFit(em.model, em.at, em.found, em.found.log_likelihood, is_done, objectives)
         if converged or (interrupt and interrupt(fit)):
             break
-    return fit
+    return fit.on(model)

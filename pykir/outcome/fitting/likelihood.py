@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from pykir.core.errors import InputError, some
 from pykir.numerics.firth import FirthStep, Jeffreys
 from pykir.numerics.linear_algebra import solve
+from pykir.numerics.significance import two_sided
 from pykir.outcome.design.model import Column, Model
 from pykir.outcome.fitting import joint_em
 from pykir.outcome.fitting.information import Uncertainty, uncertainty
@@ -34,6 +34,10 @@ class Likelihood:
     reasons: dict[int, str] = field(default_factory=dict)  # cause → why it has the penalty
     separating: list[Column] = field(default_factory=list)
     robust: RobustLinear | None = None  # if so, `fit` is its solution, and no maximum
+
+    @cached_property
+    def merged(self) -> JointFit:
+        return self.fit.on(self.fit.model.merged)
 
     @property
     def is_penalised(self) -> np.ndarray:
@@ -63,7 +67,7 @@ class Likelihood:
         if self.robust:
             return self.robust.uncertainty
         beta = self.fit.parameters.coefficients
-        return uncertainty(self.fit, self.penalty.hessian(beta) if self.penalty else 0.0)
+        return uncertainty(self.merged, self.penalty.hessian(beta) if self.penalty else 0.0)
 
     @property
     def df(self) -> float:
@@ -93,7 +97,7 @@ class Likelihood:
     @property
     def p_values(self) -> np.ndarray:
         z = self.fit.parameters.coefficients / np.sqrt(np.diag(self.covariance))
-        return 2 * scipy.stats.t.sf(np.abs(z), self.df)
+        return two_sided(z, self.df)
 
 
 def maximum_likelihood(

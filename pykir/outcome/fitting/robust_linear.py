@@ -10,16 +10,17 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import scipy
-from scipy import linalg, sparse
+from scipy import linalg
 
 from pykir.numerics.families import NormalMixture
 from pykir.numerics.fixed_point import FixedPoint
 from pykir.numerics.linear_algebra import inverse, solve
-from pykir.numerics.matrix import Matrix, dense
+from pykir.numerics.matrix import Matrix, dense, side_by_side
+from pykir.numerics.missing_information import Scores
+from pykir.numerics.significance import upper_tail
 from pykir.outcome.design.model import Model
 from pykir.outcome.fitting import joint_em
-from pykir.outcome.fitting.information import Uncertainty, copies_per_class
+from pykir.outcome.fitting.information import Uncertainty, copy_scores
 from pykir.outcome.fitting.joint_em import JointFit, Parameters
 
 NORMALITY_LEVEL = 0.05
@@ -68,7 +69,7 @@ def misreads_residuals(normal: JointFit) -> bool:
     for polynomial, variance in ((z**3 - 3 * z, 6), (z**4 - 6 * z**2 + 3, 24)):
         each = np.bincount(rows.person, weights * polynomial)
         statistic += each.mean() ** 2 * len(each) / min(each.var(), variance)
-    return bool(scipy.stats.chi2.sf(statistic, 2) < NORMALITY_LEVEL)
+    return bool(upper_tail(statistic, 2) < NORMALITY_LEVEL)
 
 
 class RobustLinear(FixedPoint):
@@ -127,26 +128,22 @@ class RobustLinear(FixedPoint):
         eta, people = x.dot(beta), len(self.means)
         slope, scores, within = self._mixture_scores(eta, nuisance, weights)
         basis, root = rows.prior.source.covariance()
-        copies = (copies_per_class(self.fit) @ basis)[rows.pair_class]
+        copies, missing = copy_scores(self.fit, basis), rows.missing_information(weights)
 
-        def times(matrix: np.ndarray, values: np.ndarray) -> sparse.csr_array:
-            return sparse.diags_array(values) @ sparse.csr_array(matrix)
-
-        design = sparse.csr_array(x.distinct)[x.index]
-        equations = sparse.hstack([times(design, share * (self.family.y - eta)), scores], "csr")
-        once, missing = times(copies, rows.share_of_donor), rows.missing_information(weights)
-        every = sparse.hstack([times(design, slope), scores, once], "csr")
-        gained = missing.between(equations[missing.rows], every[missing.rows]).toarray()
-        bread, pull = -gained[:, : len(gained)], gained[:, len(gained) :]
+        residual = share * (self.family.y - eta)
+        equations = Scores(Matrix.of(side_by_side(x.expanded() * residual[:, None], scores)))
+        others = Scores(x, slope), Scores(Matrix(scores)), copies
+        *gained, pull = (dense(missing.between(equations, own)) for own in others)
+        bread = -np.hstack(gained)
         bread[:width, :width] += share * x.gram(weights) + (1 - share) * self.gram
         bread[width:] += within
-        by_person = sparse.csr_array((np.ones(len(eta)), (rows.person, np.arange(len(eta)))))
+
         # An error in the expected terms biases the residuals; as regressors they stay valid.
-        moved = by_person @ times(copies, self.prior * (eta - (self.means @ beta)[rows.person]))
-        pull[:width] -= (1 - share) * (moved.T @ self.means).T
+        moved = self.prior * (eta - (self.means @ beta)[rows.person])
+        pull[:width] -= (1 - share) * Matrix(self.means, rows.person).cross(copies.x, moved)
 
         residuals = model.data.y - self.means @ beta
-        each = (by_person @ times(equations, weights)).toarray()
+        each = dense(equations.x.binned(rows.person, weights, people))
         each[:, :width] += (1 - share) * self.means * residuals[:, None]
         leverage = (self.means * solve(self.gram, self.means.T).T).sum(axis=1)
         each *= np.sqrt((1 - width / people) / (1 - leverage).clip(0.01))[:, None]
@@ -160,13 +157,13 @@ class RobustLinear(FixedPoint):
         meat[:width, :width] += np.mean(residuals**2) * (self.means.T * pooled @ self.means)
         influence = linalg.inv(bread)[:width]
         values, vectors = linalg.eigh(influence @ meat @ influence.T)
-        still = np.zeros((1, width + len(root)))
+        still = np.zeros((1, width)), np.ones((1, 1)), np.zeros((1, len(root)))
         own, is_flat = vectors * np.sqrt(values.clip(0)), np.zeros(width, dtype=bool)
-        return Uncertainty(own, basis, root, influence @ pull @ root, still, is_flat)
+        return Uncertainty(own, basis, root, influence @ pull @ root, is_flat, *still)
 
     def _mixture_scores(
         self, eta: np.ndarray, nuisance: np.ndarray, weights: np.ndarray
-    ) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's score in η; its scores in the components' log weights (but the first), means
         and log SDs; and the slopes of their sum, negated, in the coefficients and themselves."""
         _, membership, z = self.family.components(eta, nuisance)
@@ -189,8 +186,4 @@ class RobustLinear(FixedPoint):
         cross = np.array(
             [self.model.x.tdot(column) for column in (cross + mean * slope[:, None]).T]
         )
-        return (
-            slope,
-            sparse.csr_array(scores),
-            np.hstack([cross, complete - square + scores.T @ mean]),
-        )
+        return (slope, scores, np.hstack([cross, complete - square + scores.T @ mean]))

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from pykir.numerics.matrix import Matrix, dense
 from pykir.numerics.ragged import distinct_rows
-from pykir.outcome.fitting.information import Uncertainty
+from pykir.outcome.fitting.information import Uncertainty, derivatives
 from pykir.outcome.fitting.joint_em import JointFit
 
 
@@ -27,12 +27,8 @@ def with_sandwich(
 def efficient_scores(fit: JointFit, by_model: Uncertainty) -> np.ndarray:
     """Row × coefficient: the slope of the log density, with the nuisance parameters following.
     For a Cox model these are the score residuals."""
-    model, at = fit.model, fit.parameters
-    family, slope = model.weighted(fit.expectation.weights), by_model.nuisance_slope
-    d, slope = (
-        family.derivatives(model.x.dot(at.coefficients), at.nuisance),
-        slope[:, : model.x.width],
-    )
+    model, at, slope = fit.model, fit.parameters, by_model.nuisance_slope
+    family, d = derivatives(fit)
     scores = dense(model.x.expanded()) * d.score[:, None] + family.common_scores(at.nuisance, slope)
     for touched, own in zip(*map(np.atleast_2d, d[2:4]), strict=True):
         scores += own[:, None] * slope[touched]

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy
 
+from pykir.numerics.significance import upper_tail
 from pykir.outcome.design.model import Column, Model
 from pykir.outcome.design.terms import Catalogue
 from pykir.outcome.fitting.joint_em import carried_over
@@ -46,7 +46,7 @@ def select(
         longest = [term for term in candidates if term.name in kept]
     if not selected:
         return alleles, []
-    model = build(catalogue.alleles + selected)
+    model = build(catalogue.alleles + selected) if current.aliases else current.fit.model
     return maximum_likelihood(model, carried_over(current.fit, model), tolerance), selected
 
 
@@ -100,7 +100,7 @@ def _worst(current: Likelihood, removable: set[str], level: float) -> set[str]:
         pulls = np.linalg.solve(blocks, beta[where][:, :, None])[:, :, 0]
         statistics = (beta[where] * pulls).sum(axis=1)
         worst = int(np.argmin(statistics))
-        if scipy.stats.chi2.sf(statistics[worst], where.shape[1]) <= level:
+        if upper_tail(statistics[worst], where.shape[1]) <= level:
             break
         name = list(at)[worst]
         link = covariance[:, at.pop(name)]

@@ -16,7 +16,6 @@ from pykir.outcome.design.censoring import HOW_TO_CENSOR
 from pykir.outcome.design.covariates import column_like, levels_of
 from pykir.outcome.design.formula import Data
 from pykir.outcome.design.phenotypes import Phenotypes
-from pykir.outcome.fitting.information import nuisance_information
 from pykir.outcome.fitting.joint_em import JointFit
 from pykir.outcome.fitting.likelihood import Likelihood
 from pykir.outcome.inference import rubin
@@ -175,10 +174,10 @@ def strata_of(table: Phenotypes, data: Data) -> np.ndarray:
 
 
 def _errors(result: Likelihood) -> Errors:
-    known, width = result.uncertainty, result.fit.model.x.width
-    shared = known.nuisance_slope[:, width:] @ (known.frequency @ known.through_frequency.T)
-    following = known.nuisance_slope[:, :width] + shared @ np.linalg.pinv(known.covariance)
-    information = sparse.coo_array(nuisance_information(result.fit))
+    known = result.uncertainty
+    shared = known.nuisance_following(known.frequency @ known.through_frequency.T)
+    following = known.nuisance_slope + shared @ np.linalg.pinv(known.covariance)
+    information = sparse.coo_array(known.of_nuisance)
     at = np.array([information.row, information.col])
     return Errors(result.covariance, following, at, information.data)
 

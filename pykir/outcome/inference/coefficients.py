@@ -1,13 +1,13 @@
 """The table of coefficients, which shows only the inference that is valid."""
 
-from collections.abc import Iterable
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import fdrcorrection
 
 from pykir.core.errors import some
+from pykir.numerics.significance import critical_value, two_sided
 from pykir.outcome.design.covariates import INTERCEPT
 from pykir.outcome.design.model import Column, Model
 
@@ -27,67 +27,52 @@ def uncentred(
     return beta, covariance
 
 
-def intervals(
-    terms: list[str], estimate: np.ndarray, se: np.ndarray, distribution: Any, level: float = 0.95
-) -> pd.DataFrame:
-    margin = distribution.ppf((1 + level) / 2) * se
-    return pd.DataFrame(
-        {
-            "term": terms,
-            "estimate": estimate,
-            "se": se,
-            "ci_low": estimate - margin,
-            "ci_high": estimate + margin,
-            "p_value": 2 * distribution.sf(np.abs(estimate / se)),
-        }
-    )
+def wald_columns(
+    estimate: np.ndarray, se: np.ndarray, df: Any = np.inf, level: float = 0.95
+) -> dict[str, np.ndarray]:
+    margin = critical_value(level, df) * se
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p_value = two_sided(estimate / se, df)
+    values = estimate.copy(), se.copy(), estimate - margin, estimate + margin, p_value
+    return dict(zip(["estimate", *INFERENCE], values, strict=True))
 
 
-def interval_table(
-    model: Model, estimate: np.ndarray, se: np.ndarray, distribution: Any, level: float = 0.95
-) -> pd.DataFrame:
-    table = intervals([column.term for column in model.columns], estimate, se, distribution, level)
+def intervals(terms: list[str], estimate: np.ndarray, se: np.ndarray, df: Any) -> pd.DataFrame:
+    return pd.DataFrame({"term": terms} | wald_columns(estimate, se, df))
+
+
+def labelled(model: Model, order: list[Column], values: dict[str, Any]) -> dict[str, Any]:
+    """With the names of these columns' terms, and of their causes where several compete."""
+    table = {"term": [column.term for column in order]} | {
+        name: values[name] for name in ("estimate", *INFERENCE) if name in values
+    }
     if model.data.causes > 1:
-        table["cause"] = [model.data.events[column.cause] for column in model.columns]
-    return table
-
-
-def annotated(
-    table: pd.DataFrame,
-    model: Model,
-    without_inference: Iterable[Column],
-    remarks: dict[Column, str],
-    aliases: dict[Column, list[str]],
-    order: list[Column],
-) -> pd.DataFrame:
-    """With the aliased terms, adjusted p-values, and the notes."""
-    position = {column: i for i, column in enumerate(order)}
-    table = table.set_axis([position[column] for column in model.columns]).reindex(
-        range(len(order))
-    )
-    table["term"] = [column.term for column in order]
-    if "cause" in table:
         table["cause"] = [model.data.events[column.cause] for column in order]
-    table.loc[[position[column] for column in without_inference], INFERENCE] = np.nan
+    return table | values
 
-    notes = [[remarks[c]] if c in remarks else [] for c in order]
+
+def in_order(
+    values: dict[str, np.ndarray], model: Model, withheld: Container[Column], order: list[Column]
+) -> dict[str, np.ndarray]:
+    """From the model's columns to all that were asked for. NaN where a term is aliased, or its
+    inference is withheld."""
+    position = {column: j for j, column in enumerate(model.columns)}
+    at = [position.get(column, -1) for column in order]
+    shown = [-1 if column in withheld else j for column, j in zip(order, at, strict=True)]
+    return {
+        name: np.append(own, np.nan)[shown if name in INFERENCE else at]
+        for name, own in values.items()
+    }
+
+
+def notes(
+    remarks: dict[Column, str], aliases: dict[Column, list[str]], order: list[Column]
+) -> list[str]:
+    found = {c: [remarks[c]] if c in remarks else [] for c in order}
     for column, others in aliases.items():
         reason = f"aliased with {some(others)}" if others else "it does not vary"
-        notes[position[column]].append(f"not estimable: {reason}")
-        for i, other in enumerate(order):
+        found[column].append(f"not estimable: {reason}")
+        for other in order:
             if other.term in others and other.cause == column.cause:
-                notes[i].append(f"cannot be told from {column.term}")
-    tested = np.array([column.is_genetic for column in order]) & table["p_value"].notna().to_numpy()
-    table["p_holm"] = table["p_fdr"] = np.nan
-    if tested.any():
-        p = table.loc[tested, "p_value"].to_numpy()
-        table.loc[tested, "p_holm"], table.loc[tested, "p_fdr"] = (holm(p), fdrcorrection(p)[1])
-    return table.assign(note=["; ".join(own) for own in notes])
-
-
-def holm(p: np.ndarray) -> np.ndarray:
-    """NaN stays NaN, and is not counted. statsmodels' own collects all garbage at each call."""
-    order = np.argsort(p)
-    adjusted = np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p))))
-    return adjusted.clip(max=1)
+                found[other].append(f"cannot be told from {column.term}")
+    return ["; ".join(found[column]) for column in order]

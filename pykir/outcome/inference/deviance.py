@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from pykir.core.errors import InputError
 from pykir.core.runtime import single_threaded
+from pykir.numerics.significance import upper_tail
 from pykir.outcome.association import Association
 from pykir.outcome.design.covariates import INTERCEPT
 from pykir.outcome.fitting import joint_em
@@ -53,11 +53,11 @@ def analysis_of_deviance(results: Sequence[Association]) -> pd.DataFrame:
     scale = np.sign(table["df"]) * [1, *(_share(*pair) for pair in pairwise(fits))]
     table["residual_df"] = people - table["parameters"]
     if not fits[0].model.family.is_linear:
-        return table.assign(p_value=scipy.stats.chi2.sf(table["lr"] * scale, df))
+        return table.assign(p_value=upper_tail(table["lr"] * scale, df))
     table["rss"] = people * np.exp(-2 * table["log_likelihood"] / people - 1) / (2 * np.pi)
     rss, left = table.loc[table["parameters"].idxmax(), ["rss", "residual_df"]]
     f = -table["rss"].diff() * scale / df / (rss / left)
-    return table.assign(f=f, p_value=scipy.stats.f.sf(f, df, left))
+    return table.assign(f=f, p_value=upper_tail(f * df, df, left))
 
 
 def _is_maximum(result: Association) -> bool:

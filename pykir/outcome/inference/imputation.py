@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.reconstruction import Reconstruction
@@ -17,7 +16,7 @@ from pykir.numerics.ragged import draw
 from pykir.outcome.design.rows import PersonRows
 from pykir.outcome.fitting import joint_em
 from pykir.outcome.fitting.likelihood import Likelihood
-from pykir.outcome.inference.coefficients import interval_table, uncentred
+from pykir.outcome.inference.coefficients import labelled, uncentred, wald_columns
 from pykir.outcome.inference.rubin import pooled
 
 
@@ -80,8 +79,8 @@ class Imputations:
         is_usable = total < 1e4 * np.diag(uncentred(model, start, result.covariance)[1])
         se = np.where(is_usable, np.sqrt(total), np.nan)
         estimate = np.where(is_usable, mean, np.nan)
-        table = interval_table(model, estimate, se, scipy.stats.t(df))
-        return table.assign(df=df, fmi=fmi)
+        values = wald_columns(estimate, se, df) | {"df": df, "fmi": fmi}
+        return pd.DataFrame(labelled(model, model.columns, values))
 
     def __repr__(self) -> str:
         return f"{len(self.row)} imputations of the diplotypes of {self.row.shape[1]:,} people"

@@ -6,11 +6,12 @@ import numpy as np
 
 from pykir.haplotypes.diplotypes import COLLAPSED
 from pykir.haplotypes.posterior import Posterior
+from pykir.numerics.ragged import grouped
 from pykir.outcome.fitting.joint_em import JointFit
 
 
-def informed(fit: JointFit, people: np.ndarray) -> Posterior:
-    """Each person with an outcome (at these positions in the fit) becomes a pattern."""
+def informed(fit: JointFit) -> Posterior:
+    """Each person with an outcome becomes a pattern."""
     rows, found, frequency = fit.model.rows, fit.expectation, fit.parameters.frequency
     prior, e = rows.prior, rows.prior.posterior
     class_of_pair = rows.layout.classes.owner
@@ -23,8 +24,9 @@ def informed(fit: JointFit, people: np.ndarray) -> Posterior:
     )
 
     source = e.pattern.copy()
-    source[people] = len(prior.share) + np.arange(len(people))
-    used, pattern = np.unique(source, return_inverse=True)
+    source[prior.people] = len(prior.share) + np.arange(len(prior.people))
+    example, pattern = grouped(source)
+    used = source[example]
     origin = np.append(np.arange(len(prior.share)), prior.pattern)[used]
     pairs, at = e.pairs.of_patterns(origin)
     probability = updated[at]

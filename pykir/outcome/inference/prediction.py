@@ -39,7 +39,11 @@ def possible_values(
         )
     rows = PersonRows.of(Prior.of(OutcomePrior(fit.posterior), position, links), scores)
     weights = rows.expect(np.ones(1), np.zeros(len(rows.person))).weights
-    return rows.person, weights / rows.weight[rows.person], rows.design(scores, table)
+    return (
+        rows.person,
+        weights / rows.weight[rows.person],
+        sparse.csr_array(rows.design(scores, table)),
+    )
 
 
 def like(data: Data, table: Transplants, terms: list[Score], needs_strata: bool) -> Data:

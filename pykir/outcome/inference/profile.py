@@ -9,6 +9,7 @@ from scipy import linalg
 
 from pykir.numerics.firth import FirthStep
 from pykir.numerics.linear_algebra import solve
+from pykir.numerics.significance import critical_value
 from pykir.outcome.fitting import joint_em
 from pykir.outcome.fitting.joint_em import JointFit, Parameters
 from pykir.outcome.fitting.likelihood import Likelihood
@@ -21,35 +22,40 @@ def held_at(
     result: Likelihood, contrasts: np.ndarray, values: np.ndarray, near: JointFit | None = None
 ) -> JointFit:
     """The best fit with contrasts × coefficients = values. The penalty stays the whole model's."""
+    return _refitted(result, contrasts, _start(result, contrasts, values, near or result.merged)[0])
+
+
+def _start(
+    result: Likelihood, contrasts: np.ndarray, values: np.ndarray, near: JointFit
+) -> tuple[Parameters, float]:
+    """With the objective there. The other coefficients follow as the normal approximation says,
+    unless they are better left alone."""
     assert result.penalty is not None
-    model, start, own = result.fit.model, (near or result.fit).parameters, result.by_model.own
-    gap = values - contrasts @ start.coefficients
-    # The others follow as the normal approximation says, unless they are better left alone.
-    links = own @ (contrasts @ own).T, contrasts.T
+    model, start, own = near.model, near.parameters, result.by_model.own
+    gap, family = values - contrasts @ start.coefficients, model.weighted(near.expectation.weights)
     starts = []
-    for link in links:
+    for link in own @ (contrasts @ own).T, contrasts.T:
         beta = start.coefficients + link @ solve(contrasts @ link, gap)
-        family = model.weighted((near or result.fit).expectation.weights)
-        starts.append(
-            start._replace(coefficients=beta, nuisance=family.best_nuisance(model.x.dot(beta)))
-        )
-    penalty = result.penalty
-    best = min(
-        starts, key=lambda at: penalty(at.coefficients) - joint_em.expect(model, at).log_likelihood
-    )
-    directions = own @ linalg.null_space(contrasts @ own)
-    if directions.size and not len(best.nuisance) and not model.rows.prior.is_reestimated:
-        climbed = _climbed(result, best, directions)
-        if climbed.converged:
+        at = Parameters(start.frequency, beta, family.best_nuisance(model.x.dot(beta)))
+        starts.append((at, joint_em.expect(model, at).log_likelihood - result.penalty(beta)))
+    return max(starts, key=lambda one: one[1])
+
+
+def _refitted(result: Likelihood, contrasts: np.ndarray, start: Parameters) -> JointFit:
+    assert result.penalty is not None
+    model, own = result.merged.model, result.by_model.own
+    if not len(start.nuisance) and not model.rows.prior.is_reestimated:
+        directions = own @ linalg.null_space(contrasts @ own)
+        if directions.size and (climbed := _climbed(result, start, directions)).converged:
             return climbed
-    step = FirthStep(penalty, linalg.null_space(contrasts))
-    return joint_em.maximise(model, step, best, _TOLERANCE)
+    step = FirthStep(result.penalty, linalg.null_space(contrasts))
+    return joint_em.maximise(model, step, start, _TOLERANCE)
 
 
 def _climbed(result: Likelihood, start: Parameters, directions: np.ndarray) -> JointFit:
     """Where the coefficients are the only parameters, a quasi-Newton search is quicker than the EM.
     Along `directions` the observed information is about the identity."""
-    model, penalty = result.fit.model, result.penalty
+    model, penalty = result.merged.model, result.penalty
     assert penalty is not None
 
     @lru_cache(maxsize=1)
@@ -74,17 +80,29 @@ def _climbed(result: Likelihood, start: Parameters, directions: np.ndarray) -> J
 
 def profile_interval(result: Likelihood, contrast: np.ndarray, level: float) -> tuple[float, float]:
     """The values of a contrast that the penalised likelihood ratio does not reject."""
-    root = scipy.special.ndtri((1 + level) / 2) / np.sqrt(
-        result.share_despite_priors(contrast[None])
-    )
+    root = _critical_root(result, contrast, level)
     return _limit(result, contrast, -root), _limit(result, contrast, root)
+
+
+def profile_covers(result: Likelihood, contrast: np.ndarray, value: float, level: float) -> float:
+    """1 if that interval holds the value, else 0; NaN if the refit fails."""
+    least = result.fit.objectives[-1] - _critical_root(result, contrast, level) ** 2 / 2
+    start, objective = _start(result, contrast[None], np.array([value]), result.merged)
+    if objective >= least:  # a refit could only raise it
+        return 1.0
+    fit = _refitted(result, contrast[None], start)
+    return float(fit.objectives[-1] >= least) if fit.converged else np.nan
+
+
+def _critical_root(result: Likelihood, contrast: np.ndarray, level: float) -> float:
+    return float(critical_value(level) / np.sqrt(result.share_despite_priors(contrast[None])))
 
 
 def _limit(result: Likelihood, contrast: np.ndarray, root: float) -> float:
     """Newton's method on the signed root of the likelihood ratio, which is nearly linear; kept
     between the distances that are known to be too near and too far."""
     assert result.penalty is not None
-    fit, side, wanted = result.fit, np.sign(root), abs(root)
+    fit, side, wanted = result.merged, np.sign(root), abs(root)
     estimate = contrast @ fit.parameters.coefficients
     se = float(np.linalg.norm(contrast @ result.by_model.own))
     near, far, distance, inside = 0.0, np.inf, wanted * se, fit

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
-from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from pykir.core.errors import InputError, one_of
 from pykir.core.runtime import single_threaded
+from pykir.numerics.linear_algebra import solve_sparse
 from pykir.numerics.matrix import Matrix, dense
+from pykir.numerics.missing_information import Scores
+from pykir.numerics.significance import upper_tail
 from pykir.outcome.association import Association
 from pykir.outcome.design.formula import Data
-from pykir.outcome.fitting.information import nuisance_information, nuisance_scores
+from pykir.outcome.fitting.information import derivatives, nuisance_scores
 from pykir.outcome.fitting.joint_em import JointFit
 from pykir.outcome.inference.deviance import whole_term
 from pykir.outcome.inference.rubin import pooled_wald
@@ -68,7 +68,7 @@ def _test(scores: np.ndarray, variances: np.ndarray) -> tuple[float, float]:
     if len(scores) > 1:
         return pooled_wald(slopes, covariances, np.inf)
     chisq = float(scores[0] @ slopes[0])
-    return chisq, float(scipy.stats.chi2.sf(chisq, scores.size))
+    return chisq, float(upper_tail(chisq, scores.size))
 
 
 def _efficient_score(fit: JointFit, transform: str) -> tuple[np.ndarray, np.ndarray]:
@@ -110,12 +110,15 @@ def _score_and_information(fit: JointFit, transform: str) -> tuple[np.ndarray, n
     score = np.hstack(scores).reshape(model.data.causes, len(weights), -1).sum(axis=0)
     information = np.block([moments[:2], moments[1:]])
 
-    missing = model.rows.missing_information(weights, 1e-10)
-    unsure = sparse.csr_array(score[missing.rows])
-    derivatives = family.derivatives(model.x.dot(at.coefficients), at.nuisance)
-    cross = missing.between(nuisance_scores(model, derivatives, missing.rows), unsure).toarray()
-    through_baseline = cross.T @ splu(sparse.csc_matrix(nuisance_information(fit))).solve(cross)
-    return weights @ score, information - missing.dense(unsure) - through_baseline
+    missing, own, d = (
+        model.rows.missing_information(weights),
+        Scores(Matrix(score)),
+        derivatives(fit)[1],
+    )
+    baseline = nuisance_scores(model, d)
+    lost, cross = missing.dense(own), dense(missing.between(own, baseline))
+    of_baseline = d.information - missing.between(baseline, baseline)
+    return weights @ score, information - lost - cross @ solve_sparse(of_baseline, cross.T)
 
 
 def _scaled_times(data: Data, transform: str) -> np.ndarray:
@@ -128,7 +131,11 @@ def _scaled_times(data: Data, transform: str) -> np.ndarray:
         if transform == "km":
             time = 1 - _survival_before(data, has_event)
         elif transform != "identity":
-            time = scipy.stats.rankdata(time) if transform == "rank" else np.log(time.clip(1e-300))
+            time = (
+                pd.Series(time).rank().to_numpy()
+                if transform == "rank"
+                else np.log(time.clip(1e-300))
+            )
         found.append((time - time[has_event].mean()) / (time[has_event].std() or 1))
     return np.array(found)
 

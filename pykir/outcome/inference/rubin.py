@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from pykir.numerics.linear_algebra import solve
+from pykir.numerics.significance import upper_tail
 
 
 class Pooled(NamedTuple):
@@ -46,4 +46,4 @@ def pooled_wald(
         df = 4 + (t - 4) * (1 + (1 - 2 / t) / increase) ** 2
     else:
         df = t * (1 + 1 / k) * (1 + 1 / increase) ** 2 / 2
-    return statistic, float(scipy.stats.f.sf(statistic / k, k, min(df, complete_df)))
+    return statistic, float(upper_tail(statistic, k, min(df, complete_df)))

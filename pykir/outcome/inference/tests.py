@@ -1,10 +1,10 @@
 """Wald and likelihood-ratio tests of sets of coefficients."""
 
 import numpy as np
-import scipy
 
 from pykir.core.runtime import single_threaded
 from pykir.numerics.linear_algebra import solve
+from pykir.numerics.significance import upper_tail
 from pykir.outcome.fitting import joint_em
 from pykir.outcome.fitting.joint_em import NewtonStep
 from pykir.outcome.fitting.likelihood import Likelihood
@@ -54,6 +54,4 @@ def contrast_test(result: Likelihood, contrasts: np.ndarray) -> tuple[float, flo
 
 
 def _tail(result: Likelihood, statistic: float, terms: int) -> float:
-    if np.isfinite(result.df):
-        return float(scipy.stats.f.sf(statistic / terms, terms, result.df))
-    return float(scipy.stats.chi2.sf(statistic, terms))
+    return float(upper_tail(statistic, terms, result.df))

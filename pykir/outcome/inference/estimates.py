@@ -1,0 +1,151 @@
+"""What may be inferred of each coefficient, and by which method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pykir.core.runtime import single_threaded, track
+from pykir.outcome.design.model import Column
+from pykir.outcome.fitting.joint_em import JointFit
+from pykir.outcome.fitting.likelihood import Likelihood
+from pykir.outcome.inference import rubin
+from pykir.outcome.inference.coefficients import uncentred, wald_columns
+from pykir.outcome.inference.profile import profile_covers, profile_interval
+from pykir.outcome.inference.tests import contrast_test
+
+FLAT = "not estimable: the likelihood is flat"
+Values = dict[str, np.ndarray]  # each with a value per column of the model
+
+
+def covered(low: Any, high: Any, value: Any) -> np.ndarray:
+    """1 or 0; NaN without an interval, or a value."""
+    return np.where(
+        np.isnan(low) | np.isnan(high + value), np.nan, (low <= value) & (value <= high)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    joint: JointFit
+    likelihood: Likelihood | None  # None if penalised
+    selected: set[str]  # terms that a search chose, or changed
+
+    @cached_property
+    @single_threaded()
+    def values(self) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients as they are shown, and their covariance."""
+        beta = self.joint.parameters.coefficients
+        unknown = np.full((len(beta), len(beta)), np.nan)
+        return uncentred(
+            self.joint.model, beta, self.likelihood.covariance if self.likelihood else unknown
+        )
+
+    @cached_property
+    def withheld(self) -> dict[Column, str]:
+        """The columns that have no valid inference, and why."""
+        columns = self.joint.model.columns
+        if self.likelihood is None:
+            return {c: "penalised" if c.is_genetic else "beside penalised terms" for c in columns}
+        reasons = {c: "depends on a search" for c in columns if c.term in self.selected}
+        reasons |= {columns[j]: FLAT for j in np.flatnonzero(self._is_flat)}
+        is_done = self.joint.converged
+        return reasons if is_done else dict.fromkeys(columns, "the fit did not converge")
+
+    def wald(self, level: float) -> Values:
+        (beta, covariance), result = self.values, self.likelihood
+        beta, df = np.where(self._is_flat, np.nan, beta), result.df if result else np.inf
+        return wald_columns(beta, np.sqrt(np.diag(covariance)), df, level)
+
+    @single_threaded()
+    def limits(self, level: float) -> Values:
+        """Wald's, or with Firth's penalty those of the profile likelihood."""
+        values = self.wald(level)
+        if self.likelihood:
+            for j in track(self._with_inference(self._is_profiled), "Profiling"):
+                limits = profile_interval(self.likelihood, self._contrasts[j], level)
+                values["ci_low"][j], values["ci_high"][j] = limits
+        return values
+
+    def tested(self, test: str) -> tuple[Values, dict[Column, str]]:
+        """At 95%, with the p-values of this test; and remarks on the columns."""
+        model, result = self.joint.model, self.likelihood
+        values, remarks = self.limits(0.95), dict(self.withheld)
+        if result:
+            is_lrt = model.where(lambda c: c.is_genetic) & (test == "lrt")
+            for j in track(self._with_inference(is_lrt | self._is_profiled), "Testing"):
+                values["p_value"][j] = contrast_test(result, self._contrasts[[j]])[1]
+            for j in self._with_inference(self._is_profiled):
+                remarks[model.columns[j]] = f"Firth: {result.reasons[model.columns[j].cause]}"
+                if np.isnan(values["p_value"][j]):
+                    remarks[model.columns[j]] += "; the refit for its test found no lower maximum"
+        return values, remarks
+
+    def covers(self, values: np.ndarray) -> np.ndarray:
+        """Whether the 95% intervals hold these values, as `covered` gives it. Of a profile, that
+        takes far less time than finding its limits."""
+        wald, is_withheld = self.wald(0.95), self.joint.model.where(self.withheld.__contains__)
+        found = covered(wald["ci_low"], wald["ci_high"], np.where(is_withheld, np.nan, values))
+        if self.likelihood:
+            for j in self._with_inference(self._is_profiled & np.isfinite(values)):
+                found[j] = profile_covers(self.likelihood, self._contrasts[j], values[j], 0.95)
+        return found
+
+    @cached_property
+    @single_threaded()
+    def _is_flat(self) -> np.ndarray | bool:
+        return self.likelihood.uncertainty.is_flat if self.likelihood else False
+
+    @property
+    def _is_profiled(self) -> np.ndarray:
+        assert self.likelihood is not None
+        return self.likelihood.is_penalised
+
+    def _with_inference(self, among: np.ndarray) -> list[int]:
+        columns = self.joint.model.columns
+        return [j for j in np.flatnonzero(among).tolist() if columns[j] not in self.withheld]
+
+    @cached_property
+    def _contrasts(self) -> np.ndarray:
+        """From the fitted coefficients, whose covariates are centred, to those that are shown."""
+        same = np.eye(self.joint.model.x.width)
+        return uncentred(self.joint.model, same, same)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class PooledEstimates(Estimates):
+    """Over imputed tables, by Rubin's rules. The other fields are the first table's."""
+
+    imputed: list[Estimates]
+
+    @cached_property
+    def each(self) -> tuple[np.ndarray, np.ndarray]:
+        estimates, covariances = zip(*(own.values for own in self.imputed), strict=True)
+        return np.array(estimates), np.array(covariances)
+
+    @cached_property
+    def values(self) -> tuple[np.ndarray, np.ndarray]:
+        estimates, covariances = self.each
+        return estimates.mean(0), covariances.mean(0) + rubin.between_imputations(estimates)
+
+    @cached_property
+    def withheld(self) -> dict[Column, str]:
+        return {column: why for own in self.imputed for column, why in own.withheld.items()}
+
+    @property
+    def complete_df(self) -> float:
+        """As mice has it: events, or else rows, less the terms."""
+        model = self.joint.model
+        size = np.count_nonzero(model.data.y) if model.family.is_survival else len(model.data.y)
+        return max(int(size) - model.x.width, 1)
+
+    def wald(self, level: float) -> Values:
+        estimates, covariances = self.each
+        own = rubin.pooled(estimates, covariances.diagonal(0, 1, 2), self.complete_df)
+        beta = np.where(self._is_flat, np.nan, own.estimate)
+        return wald_columns(beta, own.variance**0.5, own.df, level) | {"df": own.df, "fmi": own.fmi}
+
+    @property
+    def _is_profiled(self) -> np.ndarray:
+        return np.zeros(self.joint.model.x.width, dtype=bool)
