@@ -4,11 +4,13 @@ bias, and keeps estimates finite where data separate (Heinze and Schemper 2001, 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import lapack
 
 from pykir.numerics.families.base import Family
 from pykir.numerics.linear_algebra import solve
 from pykir.numerics.matrix import Matrix, dense
+from pykir.numerics.ragged import grouped
 
 _LONGEST_STEP = 5.0  # in any person's η
 
@@ -17,19 +19,28 @@ class Jeffreys:
     """The penalty, as a loss, on the `chosen` coefficients of a model with a row per person."""
 
     def __init__(self, family: Family, x: Matrix, chosen: np.ndarray) -> None:
-        self.family, self.chosen = family, chosen
-        self.x = Matrix.of(dense(x.expanded())[:, chosen])
+        rows = dense(x.expanded())[:, chosen]
+        if family.has_events and not family.is_survival:  # equal rows merge, whatever their y
+            example, number = grouped(*(pd.factorize(column)[0] for column in rows.T))
+            rows, weights = rows[example], np.bincount(number, family.weights)
+            family = family.rows(example).reweighted(weights)
+        self.family, self.chosen, self.x = family, chosen, Matrix.of(rows)
         self._last: tuple[bytes, np.ndarray, np.ndarray | None] = (b"", np.zeros(0), None)
 
     def __call__(self, beta: np.ndarray) -> float:
         root = self._factored(beta)[1]
-        return np.inf if root is None else -float(np.log(np.diag(root)).sum())
+        return np.inf if root is None else -float(np.log(root.diagonal()).sum())
 
     def gradient(self, beta: np.ndarray) -> np.ndarray:
         (eta, root), found = self._factored(beta), np.zeros(len(beta))
         if root is not None:
             inverse = lapack.dpotrs(root, np.eye(len(root)))[0]
             found[self.chosen] = -0.5 * self.x.tdot(self.family.hessian_slope(self.x, eta, inverse))
+        return found
+
+    def information(self, beta: np.ndarray) -> np.ndarray:
+        root, found = self._factored(beta)[1], np.zeros((len(beta), len(beta)))
+        found[np.ix_(self.chosen, self.chosen)] = 0.0 if root is None else root.T @ root
         return found
 
     def hessian(self, beta: np.ndarray) -> np.ndarray:
@@ -73,7 +84,7 @@ class FirthStep:
             self._of_loss = free.T @ family.hessian(x, eta, at) @ free
         before, own = at.value + self.penalty(coefficients), self.penalty.gradient(coefficients)
         gradient = free.T @ (x.tdot(at.slope) + own)
-        step = solve(self._of_loss + self._of_penalty, gradient)
+        step = solve((of_loss := self._of_loss) + self._of_penalty, gradient)
         change, rounding = x.dot(free @ step), 1e-14 * abs(before)
         size = longest = _LONGEST_STEP / np.abs(change).max(initial=_LONGEST_STEP)
         for _ in range(40):
@@ -83,15 +94,19 @@ class FirthStep:
                 self._of_loss = None
             if gain >= promised / 4 - rounding:
                 if size < longest:
-                    self._learn(size * step, free.T @ (own - self.penalty.gradient(beta)))
+                    change = free.T @ (own - self.penalty.gradient(beta))
+                    metric = of_loss + free.T @ self.penalty.information(beta) @ free
+                    self._learn(size * step, change, metric)
                 return beta
             size /= 2
         return coefficients
 
-    def _learn(self, step: np.ndarray, change: np.ndarray) -> None:
-        """The symmetric update of rank one, if it adds curvature."""
+    def _learn(self, step: np.ndarray, change: np.ndarray, metric: np.ndarray) -> None:
+        """The symmetric update of rank one, if it adds curvature. Lengths are in the `metric`, as
+        one term's scale may be a thousandth of another's."""
         missed = change - np.dot(self._of_penalty, step)
-        if missed @ step > 0.01 * np.linalg.norm(missed) * np.linalg.norm(step):
+        lengths = abs(missed @ solve(metric, missed) * (step @ metric @ step)) ** 0.5
+        if missed @ step > 0.01 * lengths:
             self._of_penalty = self._of_penalty + np.outer(missed, missed) / (missed @ step)
 
 

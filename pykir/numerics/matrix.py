@@ -121,7 +121,8 @@ def _are_below(numbers: np.ndarray, end: int) -> bool:
 
 def _plain(array: np.ndarray, kind: Any) -> np.ndarray:
     """A kernel would be compiled again for each other type or layout."""
-    return np.require(array, kind, "CW")
+    array = np.ascontiguousarray(array, kind)
+    return array if array.flags.writeable else array.copy()
 
 
 def dense(matrix: Any) -> np.ndarray:

@@ -251,8 +251,8 @@ def _fitted(
     fitted: dict[str, Any]
     if penalized:
         backend = Glmnet if settings["backend"] == "r" else ElasticNet
-        tuning = (settings[name] for name in ("alpha", "lambda_rule", "folds", "seed"))
-        net = penalize(model, Tuning(*tuning, backend, tol))
+        alpha, rule, folds, seed = (settings[k] for k in ("alpha", "lambda_rule", "folds", "seed"))
+        net = penalize(model, Tuning(alpha, rule, folds, seed, backend, tol))
         fitted = {"joint": net.fit, "likelihood": None, "aliases": net.aliases}
         fitted |= {"folds": net.folds, "penalty": net.penalty, "cross_validation": net.curve}
         notes += [ON_EXPECTATIONS] * net.is_on_expectations

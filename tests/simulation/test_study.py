@@ -125,6 +125,7 @@ def test_a_study_in_format_1_opens_whole_and_grows(tmp_path):
     for name in ("measures", "terms"):
         stored = pd.read_csv(folder / f"{name}.csv").select_dtypes("number")
         np.testing.assert_allclose(getattr(study, name)[stored.columns], stored, 1e-5, 1e-12)
+    (folder / ".pykir-files").touch()  # git does not keep the times at which files were written
     assert pykir.run_study("A", 3, folder, workers=1, **SMALL).data_sets == 3
     assert json.loads((folder / "study.json").read_text())["format_version"] == 2
 

@@ -128,7 +128,7 @@ class Phenotypes:
         for cells in self.table.columns:
             texts = pc.replace_substring(cells.unique(), "−", "-")
             numeric = _matches(texts, _NUMBER)
-            if all(_MISSING.fullmatch(*_plain([own.as_py()])) for own in texts.filter(~numeric)):
+            if all(_MISSING.fullmatch(_plain([own.as_py()])[0]) for own in texts.filter(~numeric)):
                 sure = texts.filter(numeric & ~_matches(texts, _THOUSANDS))
                 marks.update(sign for sign in ",." if _mask(pc.match_substring(sure, sign)).any())
         return "," in marks or (self.table.separator == ";" and "." not in marks)

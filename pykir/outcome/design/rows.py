@@ -130,7 +130,7 @@ class PersonRows:
         total = float(layout.weight @ (np.log(totals) + shift))
         counts = np.zeros(len(frequency))
         if self._has_silent:  # they have the same density whatever their diplotype
-            owner = self._pattern_of_class
+            owner = self.pattern_of_class
             totals = np.bincount(owner, prior, len(layout.silent))
             totals[layout.silent == 0] = 1.0
             total += layout.silent @ np.log(totals)
@@ -162,7 +162,7 @@ class PersonRows:
         return bool(self.layout.silent.any())
 
     @cached_property
-    def _pattern_of_class(self) -> np.ndarray:
+    def pattern_of_class(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.layout.silent)), np.diff(self.layout.pattern_classes))
 
     def merged(self, example: np.ndarray, group: np.ndarray) -> tuple["PersonRows", np.ndarray]:

@@ -14,12 +14,11 @@ import scipy
 from scipy import sparse
 
 from pykir.haplotypes.outcome_prior import MOST_HAPLOTYPES
-from pykir.haplotypes.standard_errors import BOUNDARY, commonest, count_covariance, ranks
+from pykir.haplotypes.standard_errors import BOUNDARY, commonest, ranks
 from pykir.numerics.families.base import Derivatives, Family
 from pykir.numerics.linear_algebra import solve_sparse
 from pykir.numerics.matrix import Matrix, dense
 from pykir.numerics.missing_information import Scores
-from pykir.numerics.ragged import normalised
 from pykir.outcome.design.model import Model
 from pykir.outcome.fitting.joint_em import JointFit
 
@@ -101,7 +100,7 @@ def uncertainty(fit: JointFit, of_penalty: np.ndarray | float = 0.0) -> Uncertai
     own = vectors[:, ~flat] / np.sqrt(values[~flat]) / scale[:, None]
     pull = own.T @ pull
     if prior.is_reestimated:
-        of_frequency = _within_classes(fit, basis) - missing.dense(copies)
+        of_frequency = _of_frequencies(fit, basis, copies.x)
         of_frequency -= with_frequency.T @ solve_sparse(nuisance, dense(with_frequency))
         values, directions = np.linalg.eigh(of_frequency - pull.T @ pull)
         root = directions / np.sqrt(np.maximum(values, _LEAST_INFORMATION))
@@ -136,9 +135,8 @@ def nuisance_scores(model: Model, d: Derivatives) -> Scores:
 
 def copy_scores(fit: JointFit, basis: sparse.csr_array) -> Scores:
     """In the log frequencies along `basis`: the expected copies in each row's class."""
-    rows = fit.model.rows
-    e, classes, number = rows.prior.posterior, rows.layout.classes, ranks(basis)
-    ends = number[np.column_stack([e.pairs.first[rows.pair], e.pairs.second[rows.pair]])].ravel()
+    rows, ends = fit.model.rows, _ranked_pairs(fit, basis).ravel()
+    classes = rows.layout.classes
     entries = fit.within_class.repeat(2) * (ends >= 0), ends.clip(0), 2 * classes.offsets
     copies = sparse.csr_array(entries, (len(classes.offsets) - 1, max(basis.shape[1], 1)))
     copies.sum_duplicates()
@@ -146,20 +144,37 @@ def copy_scores(fit: JointFit, basis: sparse.csr_array) -> Scores:
     return Scores(Matrix(copies, rows.pair_class), rows.share_of_donor)
 
 
-def _within_classes(fit: JointFit, basis: sparse.csr_array) -> np.ndarray:
-    """The complete information on single haplotypes, less what is lost within classes and by people
-    without an outcome."""
-    rows, classes = fit.model.rows, fit.model.rows.layout.classes
-    number = ranks(basis)
-    probability = fit.within_class
-    once = fit.expectation.weights * rows.share_of_donor
-    people = np.bincount(rows.pair_class, once, len(classes.sizes))
-    lost = count_covariance(classes, probability, people, number)
-    listed = np.diff(rows.layout.pattern_classes) > 0
-    if rows.layout.silent.any():
-        patterns = classes._replace(offsets=np.unique(classes.offsets[rows.layout.pattern_classes]))
-        probability = normalised(
-            probability * fit.expectation.class_prior[classes.owner], patterns.offsets
-        )
-        lost = lost + count_covariance(patterns, probability, rows.layout.silent[listed], number)
-    return np.diag((fit.expectation.counts + rows.prior.held_counts) @ basis) - lost.toarray()
+def _of_frequencies(fit: JointFit, basis: sparse.csr_array, copies: Matrix) -> np.ndarray:
+    """With all else held: the complete information, less the covariance of each person's copies.
+    People without an outcome count too."""
+    rows, found, size = fit.model.rows, fit.expectation, basis.shape[1]
+    layout, once = rows.layout, found.weights * rows.share_of_donor
+    donor, people = rows.donor[rows.person], len(layout.weight)
+    in_class = np.bincount(rows.pair_class, once, len(found.class_prior))
+    means = [copies.binned(donor, once / np.sqrt(layout.weight)[donor], people)]
+    if layout.silent.any():
+        owner = rows.pattern_of_class
+        share = found.class_prior / np.bincount(owner, found.class_prior)[owner]
+        in_class += layout.silent[owner] * share
+        share *= np.sqrt(layout.silent)[owner]
+        means += [Matrix(copies.distinct).binned(owner, share, len(layout.silent))]
+    first, second = _ranked_pairs(fit, basis).T + 1  # 0 for those that count as known
+    weights = in_class[layout.classes.owner] * fit.within_class
+    both = np.bincount(first * (size + 1) + second, weights, (size + 1) ** 2).reshape(size + 1, -1)
+    both += both.T
+    square = (both + np.diag(both.sum(axis=0)))[1:, 1:]
+    square -= sum(Matrix.of(own).gram(np.ones(own.shape[0])) for own in means)
+    return np.diag((found.counts + rows.prior.held_counts) @ basis) - square
+
+
+def _ranked_pairs(fit: JointFit, basis: sparse.csr_array) -> np.ndarray:
+    """The layout's pairs × their two haplotypes → its column of `basis`, or -1. Where frequencies
+    are re-estimated, a pair whose prior is fixed has neither."""
+    rows = fit.model.rows
+    pairs, at = rows.prior.posterior.pairs, rows.pair
+    ends = (
+        rows.layout.classes[1:3]
+        if rows.prior.is_reestimated
+        else (pairs.first[at], pairs.second[at])
+    )
+    return ranks(basis)[np.column_stack(ends)]

@@ -18,7 +18,7 @@ from pykir.outcome.design.rows import FIXED, Expectation
 MAX_CYCLES = 1_500
 TOLERANCE = 1e-7
 _WINDOW = 100
-_COSTLY_HESSIAN = 3_000_000  # multiplications
+_COSTLY_HESSIAN = 100_000  # multiplications
 
 
 class Parameters(NamedTuple):

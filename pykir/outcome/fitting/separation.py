@@ -1,7 +1,7 @@
 """Whether the maximum of the likelihood is finite."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from pykir.numerics.matrix import Matrix
 from pykir.outcome.design.covariates import INTERCEPT
@@ -36,7 +36,7 @@ def _lacks_events(fit: JointFit, least: float) -> np.ndarray:
     """Genetic terms whose carriers have no event, or all have one. Improbable diplotypes would
     keep such an estimate finite, but at a value that means nothing."""
     model, family = fit.model, fit.model.weighted(fit.expectation.weights)
-    values = sparse.csr_array(model.x.distinct)
+    values = model.x.distinct
     carries = Matrix((values > 0) * 1.0, model.x.index)
     fewest = carries.tdot(family.weights * family.y)
     if not family.is_survival:

@@ -15,7 +15,7 @@ def informed(fit: JointFit) -> Posterior:
     rows, found, frequency = fit.model.rows, fit.expectation, fit.parameters.frequency
     prior, e = rows.prior, rows.prior.posterior
     class_of_pair = rows.layout.classes.owner
-    pattern_of_class = np.repeat(np.arange(len(prior.share)), np.diff(rows.layout.pattern_classes))
+    pattern_of_class = rows.pattern_of_class
     totals = np.bincount(pattern_of_class, found.class_prior)[pattern_of_class]
     share = fit.within_class
     updated = e.probability.copy()  # at the new frequencies, without an outcome
