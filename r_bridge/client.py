@@ -36,7 +36,10 @@ class _Worker:
         if find_spec("rpy2") is None:
             raise RUnavailable(f"This needs R, and then rpy2: pip install rpy2. {_SET_UP}")
         self.owner = os.getpid()
-        self.folder = TemporaryDirectory(prefix="r-bridge-")  # LogicReg leaves files where it runs
+        try:
+            self.folder = TemporaryDirectory(prefix="r-bridge-")  # LogicReg leaves files about
+        except OSError as error:
+            raise RError(f"R needs a folder to write in; name one in TMPDIR. ({error})") from None
         self.log = Path(self.folder.name) / "log"
         with self.log.open("wb") as log:
             self.process: Any = subprocess.Popen(
@@ -49,6 +52,7 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
+                env=os.environ | {"TMPDIR": self.folder.name},  # R would look no further than /tmp
             )
 
     def exchange(self, header: dict[str, Any], tables: dict[str, pa.Table]) -> tuple[dict, dict]:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 
 import typer
@@ -58,8 +59,10 @@ def _options(
     version: bool = typer.Option(
         False, "--version", callback=_show_version, is_eager=True, help="Show the version."
     ),
+    progress: bool = typer.Option(True, help="Show how far long work has come."),
 ) -> None:
-    pass
+    if not progress:
+        os.environ["PYKIR_PROGRESS"] = "0"
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -4,7 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from pykir.core.cache_folders import find_temporary_folder
 from pykir.core.errors import InputError
+from pykir.core.progress import working
 
 
 class MissingR(InputError):
@@ -14,8 +16,11 @@ class MissingR(InputError):
 def call_r(function: str, **arguments: Any) -> dict[str, pd.DataFrame]:
     import r_bridge
 
+    find_temporary_folder()
     try:
-        return {k: table.to_pandas() for k, table in r_bridge.call(function, **arguments).items()}
+        with working("Waiting for R"):
+            tables = r_bridge.call(function, **arguments)
+        return {name: table.to_pandas() for name, table in tables.items()}
     except r_bridge.RError as error:
         kind = MissingR if isinstance(error, r_bridge.RUnavailable) else InputError
         raise kind(str(error)) from None

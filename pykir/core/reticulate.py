@@ -1,7 +1,9 @@
-"""For `reticulate::import("pykir")`: reticulate leaves pandas 3's text columns unconverted."""
+"""For Python that runs inside R."""
 
 import sys
+from typing import Any
 
+# reticulate leaves pandas 3's text columns unconverted.
 _TEXT_COLUMNS = """
 local({
   class <- "pandas.arrays.ArrowStringArray"
@@ -18,8 +20,12 @@ local({
 """
 
 
+def r_host() -> Any:
+    """If R is the host: reticulate's object that evaluates R code, as in `r["1 + 1"]`."""
+    r = getattr(sys.modules.get("__main__"), "r", None) if "rpycall" in sys.modules else None
+    return r if type(r).__name__ == "R" else None
+
+
 def convert_text_columns() -> None:
-    """Does nothing unless R is the host."""
-    r = getattr(sys.modules["__main__"], "r", None)
-    if "rpycall" in sys.modules and type(r).__name__ == "R":
-        r[_TEXT_COLUMNS]  # type: ignore[index]
+    if (r := r_host()) is not None:
+        r[_TEXT_COLUMNS]

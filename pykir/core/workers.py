@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import joblib
 
+from pykir.core.cache_folders import find_temporary_folder
 from pykir.core.errors import InputError, whole
 from pykir.core.runtime import single_threaded, track
 
@@ -54,6 +55,7 @@ def in_processes(
 def _on_this_machine(
     work: Callable, tasks: Sequence, count: int
 ) -> Generator[tuple[int, Any], None, None]:
+    find_temporary_folder()
     pool = joblib.Parallel(
         count,
         "loky",

@@ -31,7 +31,7 @@ class Reference:
     def of(cls, fit: Estimate, information: np.ndarray, step: float) -> Self:
         e = fit.posterior
         carried = pattern_copies(e.pairs, e.probability, len(information))
-        present = presence(carried.indices, carried.data, len(information))
+        present = presence(carried.indices.astype(np.int32), carried.data, len(information))
         numbers = np.array([e.counts, present, information])
         numbers = np.where(e.counts < _RARE, np.rint(numbers / step) * step, numbers)
         at = np.union1d([COLLAPSED], np.flatnonzero(numbers[0]))

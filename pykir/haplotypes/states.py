@@ -248,9 +248,10 @@ def state_frequencies(options: Options, people: np.ndarray, states: int) -> np.n
                 share = people[call] * mass[side ^ 1] / total
                 for m in range(bounds[side], bounds[side + 1]):
                     counts[members[m]] += share * frequency[members[m]]
-        counts /= counts.sum()
-        change = np.abs(counts - frequency).max()
-        frequency = counts
+        total, change = counts.sum(), 0.0
+        for s in range(states):
+            change = max(change, abs(counts[s] / total - frequency[s]))
+            frequency[s] = counts[s] / total
         if change < 1e-5:
             break
     return frequency

@@ -85,11 +85,12 @@ def _under_independence(
     frequencies of the kinds; and the people of the patterns that have any."""
     offsets, first, second, _ = pairs
     slots = 2
-    while slots < 2 * np.diff(offsets).max():
-        slots *= 2
+    for p in range(len(people)):
+        while slots < 2 * (offsets[p + 1] - offsets[p]):
+            slots *= 2
     # A hash table of pairs of kinds, whose entries count only for the pattern that wrote them.
     keys, writer = np.empty((slots, 2), np.int64), np.full(slots, -1)
-    kept, mass = np.empty(len(first), np.int64), np.empty(len(first))
+    ones, others, mass = np.empty_like(first), np.empty_like(second), np.empty(len(first))
     starts, theirs, size, patterns = np.zeros_like(offsets), np.empty_like(people), 0, 0
     for p in range(len(people)):
         total = 0.0
@@ -104,11 +105,11 @@ def _under_independence(
                 at = (at + 1) & (slots - 1)
             if writer[at] != p:
                 writer[at], keys[at, 0], keys[at, 1] = p, low, high
-                kept[size], mass[size], size, total = c, own, size + 1, total + own
+                ones[size], others[size], mass[size] = a, b, own
+                size, total = size + 1, total + own
         if total > 0:
             for c in range(starts[patterns], size):
                 mass[c] /= total
             theirs[patterns], starts[patterns + 1], patterns = people[p], size, patterns + 1
-    kept, mass = kept[:size], mass[:size]
-    found = Diplotypes(starts[: patterns + 1], first[kept], second[kept], np.ones(size))
-    return found, mass, theirs[:patterns]
+    found = Diplotypes(starts[: patterns + 1], ones[:size], others[:size], np.ones(size))
+    return found, mass[:size], theirs[:patterns]

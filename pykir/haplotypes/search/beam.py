@@ -55,12 +55,12 @@ def search(
     loci = len(calls)
     states = np.zeros((1, 2, loci), dtype=np.int32)
     nodes = np.ones((1, 2), dtype=np.int64)
-    readings = ~np.zeros((1, allowed.shape[1]), dtype=np.uint64)
+    readings = np.full((1, allowed.shape[1]), ~np.uint64(0))
     weight, boost = np.ones(1), np.ones(1)
     is_tied = np.ones(1, dtype=np.bool_)  # two equal chromosomes: one mirror image stands for both
     room = 2 * width + 2
     sample = _Sample(np.empty(room), np.empty(room), np.empty((room, 4), dtype=np.int64))
-    child: Any = np.zeros(np.diff(state_offsets).max(), dtype=np.int64)
+    child: Any = np.zeros(len(frequency), dtype=np.int64)
     probability: Any = np.zeros(len(child))
     log_likelihood, kept = 0.0, 1.0
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pykir.core.runtime import kernel
+from pykir.core.runtime import inner_kernel, kernel
 from pykir.haplotypes.diplotypes import COLLAPSED, Diplotypes
 from pykir.haplotypes.states import Options
 
@@ -15,6 +15,14 @@ def shares_reading(one: np.ndarray, i: int, other: np.ndarray, j: int) -> bool:
     for word in range(one.shape[1]):
         found |= (one[i, word] & other[j, word]) != 0
     return found
+
+
+@inner_kernel
+def _total(frequency: np.ndarray, states: np.ndarray) -> float:
+    total = 0.0
+    for state in states:
+        total += frequency[state]
+    return total
 
 
 @kernel
@@ -72,9 +80,9 @@ def extend(
                 low, middle, high = bounds[2 * b], bounds[2 * b + 1], bounds[2 * b + 2]
                 share, last_one, last_other = 1.0, middle, high
                 if one == COLLAPSED:
-                    share, last_one = frequency[members[low:middle]].sum(), low + 1
+                    share, last_one = _total(frequency, members[low:middle]), low + 1
                 if other == COLLAPSED:
-                    share, last_other = share * frequency[members[middle:high]].sum(), middle + 1
+                    share, last_other = share * _total(frequency, members[middle:high]), middle + 1
                 for i in range(low, last_one):
                     for j in range(middle, last_other):
                         s, t, ways = members[i], members[j], share
@@ -112,7 +120,10 @@ def collapse(
     factor, probability = np.empty_like(pairs.factor), np.empty_like(pairs.factor)
     new_readings = np.empty_like(readings)
     discarded = np.zeros(len(offsets) - 1)
-    merged_at = np.full((number.max() + 1, 2), -1)  # by the partner, and the side it is on
+    last = 0
+    for new in number:
+        last = max(last, new)
+    merged_at = np.full((last + 1, 2), -1)  # by the partner, and the side it is on
     n = 0
     for p in range(len(discarded)):
         total = 0.0

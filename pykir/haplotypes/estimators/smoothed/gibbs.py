@@ -135,7 +135,9 @@ def sampled(
     (Rao-Blackwell). Carriers move together between the haplotypes that are offered."""
     copies, room = np.zeros(len(is_offered)), np.empty((3, len(pair)), np.int64)
     weight, sums = np.empty(len(urn.ends)), np.zeros(len(urn.ends))
-    offered = np.flatnonzero(is_offered)
+    offered, offers = np.empty(len(is_offered), np.int64), 0
+    for haplotype in range(len(is_offered)):
+        offered[offers], offers = haplotype, offers + is_offered[haplotype]
     for c in pair:
         _count(urn, copies, c, 1.0)
     for _ in range(sweeps):
@@ -152,8 +154,8 @@ def sampled(
                 left -= weight[c]
             _count(urn, copies, pair[person], 1.0)
         # Haplotypes are picked blindly, so that a move and its reverse are tried equally often.
-        for _ in range(-(-len(offered) // _SWEEPS_PER_OFFER)):
-            old = offered[int(rng.random() * len(offered))]
+        for _ in range(-(-offers // _SWEEPS_PER_OFFER)):
+            old = offered[int(rng.random() * offers)]
             if copies[old] > 1:
                 _move_together(urn, copies, pair, old, is_offered, room, rng)
     return sums

@@ -114,7 +114,7 @@ def search(
         np.zeros((1, 2, columns), np.int32),
         np.zeros((1, 2, 3), np.uint64),
         np.full((1, 2, 2), concentration),
-        ~np.zeros((1, words), np.uint64),
+        np.full((1, words), ~np.uint64(0)),
     )
     weight, own, log_total = np.ones(1), np.ones(1), 0.0
     for k in range(columns):
