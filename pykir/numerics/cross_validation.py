@@ -12,9 +12,9 @@ class Curve(NamedTuple):
     @classmethod
     def of(cls, losses: np.ndarray, weights: np.ndarray) -> "Curve":
         """From fold × λ mean losses, and each fold's weight."""
-        mean = np.average(losses, axis=0, weights=weights)
-        variance = np.average((losses - mean) ** 2, axis=0, weights=weights)
-        return cls(mean, np.sqrt(variance / (len(weights) - 1)))
+        share = weights / weights.sum()
+        mean = (share[:, None] * losses).sum(axis=0)  # so that equal losses have equal means
+        return cls(mean, np.sqrt(share @ (losses - mean) ** 2 / (len(weights) - 1)))
 
     def choice(self, rule: str) -> int:
         """The largest λ at the minimum (`min`), or within one standard error of it (`1se`)."""

@@ -4,20 +4,24 @@ It minimises loss / Σ weights + λ Σ factor (α |b| + (1 − α) b² / 2), whe
 times its column's scale. For a Gaussian outcome the ridge term is divided by y's SD.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy import sparse
 
-from pykir.core.runtime import kernel
 from pykir.numerics.families.base import Family
-from pykir.numerics.linear_algebra import solve
+from pykir.numerics.losses import Losses
 from pykir.numerics.matrix import Matrix
+from pykir.numerics.quadratic import Quadratics
 
+NEGLIGIBLE = 1e-9  # a row's weight, below which glmnet is not given it
 _ALL_COLUMNS = 150  # up to this many, screening costs more than it saves
-_ROUNDING = 1e-9
+_STALE = 0.1  # the relative error of the curvature along a step, at which Hessians are renewed
+_LEFT = 0.03  # the share of a step's gain that Hessians so fresh are taken to leave for the next
+_MOST_STEPS = 200
+_BARRED = 1e100  # a lasso, or a λ, that lets nothing in
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,22 @@ class Problem:
 
     @cached_property
     def penalties(self) -> tuple[np.ndarray, np.ndarray]:
-        """What λ = 1 charges per |coefficient|, and per half its square."""
+        """What λ = 1 charges per |coefficient| and, but for y's SD, per half its square. Any
+        intercept comes first."""
         factor = np.ones(self.x.width) if self.penalty_factor is None else self.penalty_factor
         factor = factor * len(factor) / factor.sum()
         scale = self.moments[1] if self.scale is None else self.scale
-        spread = 1.0
-        if self.family.is_linear:
-            deviations = self.family.y - self.family.null_intercept
-            spread = np.sqrt(np.average(deviations**2, weights=self.family.weights))
-        return factor * self.alpha * scale, factor * (1 - self.alpha) * scale**2 / spread
+        free = np.zeros(int(self.family.has_intercept))
+        lasso, ridge = factor * self.alpha * scale, factor * (1 - self.alpha) * scale**2
+        return np.append(free, lasso), np.append(free, ridge)
 
-    def penalty(self, coefficients: np.ndarray) -> float:
-        lasso, ridge = self.penalties
-        return float(lasso @ np.abs(coefficients) + 0.5 * ridge @ coefficients**2)
+    def penalties_of(self, losses: Losses) -> tuple[np.ndarray, np.ndarray]:
+        """Regression × column."""
+        (lasso, ridge), spread = self.penalties, np.ones(losses.count)
+        if self.family.is_linear:
+            spread = np.sqrt(2 * losses.explicable).clip(1e-100)
+        lasso = np.where(losses.varies, lasso, _BARRED) * np.ones((losses.count, 1))
+        return lasso, ridge / spread[:, None]
 
 
 class Path(NamedTuple):
@@ -61,179 +68,156 @@ class Path(NamedTuple):
 
 
 class Solver(Protocol):
-    def path(self, lambdas: np.ndarray | None = None) -> Path:
-        """At falling `lambdas`, or at glmnet's own sequence with its rules for stopping."""
+    def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Regression × column × λ, at falling `lambdas`; and whether all have converged."""
 
 
-Backend = Callable[[Problem, np.ndarray | None], Solver]
-"""From a problem and starting values (the intercept, then the coefficients), which it may
-ignore."""
+class Backend(Protocol):
+    def solver(
+        self, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
+    ) -> Solver:
+        """For these losses under the problem's penalty. It may ignore the starting values."""
 
 
-class ElasticNet:
-    """Proximal Newton steps, each solved by coordinate descent on a Hessian that is reused for as
-    long as it serves. Successive calls of `path` go on from where the last ended."""
+class Descent:
+    """Proximal Newton steps for all regressions together, on Hessians that are reused for as long
+    as they serve. Successive calls go on from where the last ended."""
 
-    def __init__(self, problem: Problem, start: np.ndarray | None = None) -> None:
-        self.problem, self.x = problem, problem.x
-        self.family = problem.family.reweighted(
-            problem.family.weights / problem.family.weights.sum()
-        )
-        self.lasso, self.ridge = problem.penalties
-        self.varies = problem.moments[1] > 0
+    def __init__(
+        self, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
+    ) -> None:
+        self.losses, self.is_linear = losses, problem.family.is_linear
+        self.lasso, self.ridge = problem.penalties_of(losses)
+        self.tolerance = tolerance * losses.explicable.clip(1e-12)
+        beta = np.zeros(self.lasso.shape)
+        beta[:, 0] = losses.null_intercepts
+        self._evaluate(beta if start is None else np.broadcast_to(start, beta.shape).copy())
+        self.previous, is_small = 0.0, self.is_linear or beta.shape[1] <= _ALL_COLUMNS
+        self._work_on(is_small | ((self.lasso == 0) | (self.seen != 0)).any(axis=0))
 
-        self.beta = np.zeros(self.x.width)
-        self.intercept = self.family.null_intercept
-        self._evaluate()
-        self.null_value = self.value
-        least = self.family.saturated
-        if self.value < least - _ROUNDING * max(abs(least), 1):
-            raise ValueError(
-                f"The null loss of family {self.family.name!r}, {self.value:g}, is below its "
-                f"saturated loss, {least:g}. Its row_loss must include the terms in y alone."
-            )
-        self.tolerance = problem.tolerance * max(self.value - least, 1e-300)
-        if start is not None:
-            self.beta = start[1:] * self.varies
-            self.intercept = start[0] + (start[1:] - self.beta) @ problem.moments[0]
-            self._evaluate()
-        is_small = self.family.is_linear or self.x.width <= _ALL_COLUMNS
-        self._work_on(self.varies & (is_small | (self.lasso == 0) | (self.beta != 0)))
-
-    def lambdas(self) -> np.ndarray:
+    def lambdas(self, is_wide: bool) -> np.ndarray:
         """100 values, down from the least λ at which no penalised term enters."""
-        self._minimise(1e100, 1e100)
-        penalised = self.varies & (self.lasso > 0)
-        largest = np.max(np.abs(self.gradient[penalised]) / self.lasso[penalised], initial=1e-12)
-        least = 0.01 if len(self.x) < self.x.width else 1e-4
-        return largest * (1 + 1e-10) * least ** np.linspace(0, 1, 100)
-
-    def path(self, lambdas: np.ndarray | None = None) -> Path:
-        wanted = self.lambdas() if lambdas is None else lambdas
-        solutions, explained, converged = [], [], True
-        for step, value in enumerate(wanted):
-            converged &= self._minimise(value, wanted[max(step - 1, 0)])
-            solutions.append(np.append(self.intercept, self.beta))
-            explained.append(
-                (self.null_value - self.value) / (self.null_value - self.family.saturated)
-            )
-            if lambdas is None and step >= 4 and self.family.path_has_levelled(explained):
+        for _ in range(4):  # to full precision, lest a term enter by rounding
+            self._minimise(_BARRED, _BARRED)
+            moved = np.abs(self.beta - self.seen).max()
+            self._evaluate(self.beta.copy())
+            if moved < 1e-13 or self.is_linear:
                 break
-        table = np.array(solutions).T
-        return Path(wanted[: len(solutions)], table[0], table[1:], converged)
+            self._work_on(self.is_working)
+        self.slope = np.array(self.gradient[:, self.working], order="C")
+        penalised = self.lasso > 0
+        largest = np.max(np.abs(self.gradient[penalised]) / self.lasso[penalised], initial=1e-12)
+        return largest * (1 + 1e-10) * (0.01 if is_wide else 1e-4) ** np.linspace(0, 1, 100)
 
-    def _evaluate(self) -> None:
-        self.eta = self.x.dot(self.beta) + self.intercept
-        self.at = self.family(self.eta)
-        self.value, self.gradient = self.at.value, self.x.tdot(self.at.slope)
-        self.intercept_gradient = self.at.slope.sum() if self.family.has_intercept else 0.0
+    def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
+        path, converged = np.empty((*self.beta.shape, len(lambdas))), True
+        for step, value in enumerate(lambdas):
+            converged &= self._minimise(value, self.previous or value)
+            self.previous = value
+            path[:, :, step] = self.beta
+        return path, converged
+
+    def _evaluate(self, beta: np.ndarray) -> None:
+        self.seen, (self.value, self.gradient) = beta, self.losses(beta)
 
     def _work_on(self, columns: np.ndarray) -> None:
-        self.is_working, self.working = columns, np.flatnonzero(columns)
-        self.working_x = self.x if columns.all() else self.x.columns(self.working)
-        self._refresh()
-
-    def _refresh(self) -> None:
-        """The Hessian of the working columns, with the intercept profiled out."""
-        self.hessian = self.family.hessian(self.working_x, self.eta, self.at)
-        self.curvature, self.centre = 1.0, np.zeros(len(self.working))
-        if self.family.has_intercept:
-            self.curvature = max(self.at.curvature.sum(), 1e-300)
-            self.centre = self.working_x.tdot(self.at.curvature) / self.curvature
-            self.hessian -= self.curvature * np.outer(self.centre, self.centre)
+        """A new quadratic model in these columns, around the point that was last evaluated."""
+        self.is_working, self.working = columns, slice(None) if columns.all() else columns
+        on, hessians = self.working, self.losses.hessians(np.flatnonzero(columns))
+        self.model = Quadratics(hessians, self.lasso[:, on], self.ridge[:, on], self.tolerance / 10)
+        self.beta, self.slope = self.seen.copy(), np.array(self.gradient[:, on], order="C")
+        self.drift: np.ndarray | None = None
 
     def _minimise(self, penalty: float, previous: float) -> bool:
-        bar = (2 * penalty - previous) * self.lasso  # the strong rule, then the exact one
+        if self.is_linear:  # the model is exact
+            return self.model.minimise(self.beta, self.slope, penalty)
+        if isinstance(self.working, slice):
+            return self._newton(penalty)
+        bar = 2 * penalty - previous  # the strong rule, then the exact one
         for attempt in range(100):
-            entering = self.varies & ~self.is_working & (np.abs(self.gradient) > bar)
-            if entering.any():
-                self._work_on(self.is_working | entering)
+            pull = (np.abs(self.gradient) / self.lasso.clip(1e-100)).max(axis=0)
+            if (pull[~self.is_working] > bar).any():  # with those that are soon to follow
+                self._work_on(self.is_working | (pull > 0.8 * bar))
             elif attempt:
                 return True
             if not self._newton(penalty):
                 return False
-            bar = penalty * self.lasso
+            bar = penalty
         return False
 
     def _newton(self, penalty: float) -> bool:
-        on = self.working
-        lasso, ridge = penalty * self.lasso[on], penalty * self.ridge[on]
-        last_gain = np.inf
-        for _ in range(200):
-            old, old_intercept = self.beta[on], self.intercept
-            gradient = self.gradient[on] - self.intercept_gradient * self.centre
-            step = _quadratic(self.hessian, gradient, old, lasso, ridge, self.tolerance / 10) - old
-            shift = -self.intercept_gradient / self.curvature - self.centre @ step
-            bent = self.hessian @ step
-            if self.family.is_linear:  # exact, without touching the rows
-                self.value += step @ (gradient + bent / 2) - self.intercept_gradient**2 / 2
-                self.beta[on], self.intercept = old + step, old_intercept + shift
-                self.gradient[on], self.intercept_gradient = gradient + bent, 0.0
+        """The model errs from one λ to the next much as it did before, so the first step allows
+        for that `drift`. One evaluation is then mostly enough to correct it."""
+        on, last_gain, drift = self.working, np.inf, self.drift
+        self.drift = np.zeros(self.slope.shape)
+        for _ in range(_MOST_STEPS):
+            seen, value, gradient = self.seen, self.value, self.gradient[:, on]
+            beta, slope = np.array(self.beta[:, on], order="C"), self.slope
+            if drift is not None:
+                slope += drift
+            if not self.model.minimise(beta, slope, penalty):
+                return False
+            if drift is not None:
+                slope -= drift
+            self.beta[:, on], step = beta, beta - seen[:, on]
+            gains = np.einsum("kj,kj->k", step, slope - gradient)
+            if drift is None and (_LEFT * gains < self.tolerance).all():
                 return True
-            gain = step @ bent + self.intercept_gradient**2 / self.curvature
-            if gain < self.tolerance:
-                return True
-            before = self.value + lasso @ np.abs(old) + ridge @ old**2 / 2
-            for halvings in range(40):
-                new = old + step / 2**halvings
-                self.beta[on], self.intercept = new, old_intercept + shift / 2**halvings
-                self._evaluate()
-                if self.value + lasso @ np.abs(new) + ridge @ new**2 / 2 <= before + 1e-14:
+            before = value + self._penalty(seen, penalty) + 1e-13 * (1 + abs(value))
+            self._evaluate(self.beta.copy())
+            is_stale = False
+            for _ in range(40):
+                if self.value + self._penalty(self.seen, penalty) <= before:
                     break
-            if halvings or gain > 1e-3 * last_gain:
-                self._refresh()
-                gain = np.inf
-            last_gain = gain
+                self._evaluate((seen + self.seen) / 2 if drift is None else seen)
+                is_stale = True
+            else:
+                return False
+            error, gain = self.gradient[:, on] - slope, gains.sum()
+            if is_stale or abs(np.vdot(step, error)) > _STALE * gain or gain > _LEFT * last_gain:
+                self._work_on(self.is_working)
+                self.drift, gain = np.zeros(error.shape), np.inf
+            else:
+                self.slope += error
+                self.drift += error
+            last_gain, drift = gain if drift is None else np.inf, None
         return False
 
-
-def _quadratic(
-    hessian: np.ndarray,
-    gradient: np.ndarray,
-    start: np.ndarray,
-    lasso: np.ndarray,
-    ridge: np.ndarray,
-    tolerance: float,
-) -> np.ndarray:
-    """Minimise the penalised quadratic. Collinear columns make descent crawl, so every few sweeps
-    the non-zero coefficients move straight towards their solution, until one changes sign."""
-    beta, gradient = start.copy(), gradient.copy()
-    for _ in range(2_000):
-        if _descend(hessian, gradient, beta, lasso, ridge, tolerance, 15):
-            break
-        on = np.flatnonzero(beta)
-        pull = gradient[on] + ridge[on] * beta[on] + lasso[on] * np.sign(beta[on])
-        step = -solve(hessian[np.ix_(on, on)] + np.diag(ridge[on]), pull)
-        crosses = (lasso[on] > 0) & (step * beta[on] < 0)
-        step *= np.min(-beta[on][crosses] / step[crosses], initial=1.0)
-        beta[on] += step
-        gradient += step @ hessian[on]
-    return beta
+    def _penalty(self, beta: np.ndarray, penalty: float) -> float:
+        return penalty * float(
+            np.vdot(self.lasso, abs(beta)) + np.vdot(self.ridge * beta, beta) / 2
+        )
 
 
-@kernel
-def _descend(
-    hessian: np.ndarray,
-    gradient: np.ndarray,
-    beta: np.ndarray,
-    lasso: np.ndarray,
-    ridge: np.ndarray,
-    tolerance: float,
-    sweeps: int,
-) -> bool:
-    for _ in range(sweeps):
-        largest = 0.0
-        for j in range(len(beta)):
-            pull = hessian[j, j] * beta[j] - gradient[j]
-            curvature = hessian[j, j] + ridge[j]
-            if curvature <= 0:
-                continue
-            change = np.sign(pull) * max(abs(pull) - lasso[j], 0.0) / curvature - beta[j]
-            if change != 0:
-                beta[j] += change
-                largest = max(largest, curvature * change**2)
-                for k in range(len(beta)):
-                    gradient[k] += change * hessian[j, k]
-        if largest < tolerance:
-            return True
-    return False
+class ElasticNet:
+    """The native solver, for one problem; and as a `Backend`."""
+
+    solver = Descent
+
+    def __init__(self, problem: Problem) -> None:
+        x, self.family = problem.x, problem.family
+        self.is_wide, varies = len(x) < x.width, problem.moments[1] > 0
+        if self.family.has_intercept:
+            ones = np.ones((x.distinct.shape[0], 1))
+            x = Matrix.of(sparse.hstack([ones, sparse.csr_array(x.distinct)], "csr"), x.index)
+            varies = np.append(True, varies)
+        self.losses = Losses(self.family, x, varies)
+        self.descent = Descent(problem, self.losses, problem.tolerance)
+        self.null_value, self.shares = self.descent.value, self.losses.parts[0][0]
+
+    def path(self, lambdas: np.ndarray | None = None) -> Path:
+        """At falling `lambdas`, or at glmnet's own sequence with its rules for stopping."""
+        wanted = self.descent.lambdas(self.is_wide) if lambdas is None else lambdas
+        solutions, explained, converged = [], [], True
+        for step in range(len(wanted)):
+            found, is_solved = self.descent.solve(wanted[step : step + 1])
+            solutions.append(beta := found[0, :, 0])
+            converged &= is_solved
+            left = self.shares(self.losses.x.dot(beta)).value
+            explained.append((self.null_value - left) / self.losses.explicable[0])
+            if lambdas is None and step >= 4 and self.family.path_has_levelled(explained):
+                break
+        wanted, table = wanted[: len(solutions)], np.array(solutions).T
+        if not self.family.has_intercept:
+            return Path(wanted, np.zeros(len(wanted)), table, converged)
+        return Path(wanted, table[0], table[1:], converged)

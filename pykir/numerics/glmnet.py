@@ -1,6 +1,6 @@
 """R's glmnet behind the elastic net's interface."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy import sparse
 
 from pykir.core.errors import InputError
 from pykir.core.r import call_r
-from pykir.numerics.elastic_net import Path, Problem
+from pykir.numerics.elastic_net import NEGLIGIBLE, Path, Problem
 from pykir.numerics.families.base import Family
+from pykir.numerics.losses import Losses
 from pykir.numerics.ragged import offsets_of
 
 _MOST_ROWS = 2_000_000
@@ -59,14 +60,26 @@ def as_path(problem: Problem, results: dict[str, Any]) -> Path:
 
 @dataclass
 class Glmnet:
-    problem: Problem
-    start: np.ndarray | None = None  # glmnet takes none
+    problems: list[Problem]
 
-    def path(self, lambdas: np.ndarray | None = None) -> Path:
-        given = {} if lambdas is None else {"lambdas": pa.table({"lambda": lambdas})}
-        path = as_path(self.problem, call_r("glmnet", **glmnet_tables(self.problem), **given))
-        if lambdas is None:
-            return path
-        reached = np.arange(len(lambdas)).clip(max=len(path.lambdas) - 1)
-        converged = path.converged and len(path.lambdas) == len(lambdas)
-        return Path(lambdas, path.intercepts[reached], path.coefficients[:, reached], converged)
+    @classmethod
+    def solver(
+        cls, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
+    ) -> "Glmnet":
+        """glmnet takes no starting values."""
+        problems, own = [], np.arange(int(problem.family.has_intercept), losses.x.width)
+        for family, x in map(losses.part, range(losses.count)):
+            kept = family.weights > NEGLIGIBLE
+            family, x = family.rows(kept), x.columns(own).rows(kept)
+            problems.append(replace(problem, family=family, x=x, tolerance=tolerance))
+        return cls(problems)
+
+    def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
+        tables, converged, given = [], True, pa.table({"lambda": lambdas})
+        for problem in self.problems:
+            path = as_path(problem, call_r("glmnet", **glmnet_tables(problem), lambdas=given))
+            converged &= path.converged and len(path.lambdas) == len(lambdas)
+            table = np.vstack([path.intercepts, path.coefficients])
+            reached = np.arange(len(lambdas)).clip(max=len(path.lambdas) - 1)
+            tables.append(table[1 - problem.family.has_intercept :, reached])
+        return np.array(tables), converged

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from kernel_tools import wrapped
-from scipy import optimize, sparse, special
+from scipy import sparse, special
 
 from pykir.core.runtime import address_of
-from pykir.numerics import elastic_net, fixed_point, linear_algebra, matrix, ragged, risk_sets
+from pykir.numerics import fixed_point, linear_algebra, matrix, ragged, risk_sets
 from pykir.numerics.families import base, binomial, cox, gaussian
 
 
@@ -58,24 +58,6 @@ def test_pace_and_jump_are_squarems(rng):
 
 def test_a_step_to_nan_is_never_small():
     assert fixed_point._pace(np.zeros(2), np.zeros(2), np.array([np.nan, 0]))[2] == np.inf
-
-
-def test_descent_minimises_over_each_coefficient_in_turn(rng):
-    x, y = rng.normal(size=(30, 6)), rng.normal(size=30)
-    lasso, ridge, start = np.array([0, 1, 2, 3, 5, 40.0]), rng.random(6), rng.normal(size=6)
-
-    def objective(value, j):
-        b = np.where(np.arange(6) == j, value, literal)
-        return np.sum((y - x @ b) ** 2) / 2 + lasso @ np.abs(b) + ridge @ b**2 / 2
-
-    beta, literal, gradient = start.copy(), start.copy(), x.T @ (x @ start - y)
-    for j in [*range(6)] * 2:
-        literal[j] = optimize.minimize_scalar(objective, args=(j,), tol=1e-10).x
-    assert not elastic_net._descend(x.T @ x, gradient, beta, lasso, ridge, 1e-20, 2)
-    np.testing.assert_allclose(beta, literal, atol=1e-6)
-    np.testing.assert_allclose(gradient, x.T @ (x @ beta - y), atol=1e-10)
-    assert elastic_net._descend(x.T @ x, gradient, beta, lasso, ridge, 1e-20, 500)
-    assert beta[-1] == 0
 
 
 def test_the_sparse_gram_matrix(rng):
@@ -135,6 +117,15 @@ def test_the_cox_kernels_equal_sums_over_each_deaths_risk_set(rng, ties):
     np.add.at(in_group, 2 * sets.slot + (y > 0), (weights * np.exp(eta))[:, None] * x)
     means = risk_sets.risk_set_means(sets, y, weights, np.exp(eta), in_group)
     np.testing.assert_allclose(means.T @ means, outer)
+
+    events = np.bincount(sets.slot, y, len(sets.opens_stratum)).astype(int)
+    log_jumps, before = rng.normal(size=(sets.steps[-1], 3)), rng.random((50, 3))
+    literal = -before
+    for i in np.flatnonzero(y):
+        own = log_jumps[sets.steps[sets.slot[i]] : sets.steps[sets.slot[i] + 1]]
+        literal[i] += x[i] + own.mean(axis=0) + 1 - np.log(events[sets.slot[i]] / len(own))
+    risk_sets.to_log_densities(sets, events, y, x, log_jumps, before)
+    np.testing.assert_allclose(before, literal)
 
 
 def test_weighted_sums_equal_bincount(rng):

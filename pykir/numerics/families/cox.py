@@ -25,6 +25,7 @@ from pykir.numerics.risk_sets import (
     partial_likelihood,
     sums_by_group,
     sums_by_step,
+    to_log_densities,
 )
 
 _SAME_TIME = np.finfo(float).eps ** 0.5  # as in coxph: 0.1 + 0.2 is tied with 0.3
@@ -85,8 +86,9 @@ class Cox(Family):
         return deaths
 
     def counting(self, is_person: np.ndarray) -> Self:
-        dead = self.sets.slot[is_person & (self.y > 0)]
-        events = np.bincount(dead, minlength=len(self.sets.opens_stratum))
+        """A row may also stand for a number of people."""
+        dead = is_person * (self.y > 0)
+        events = np.bincount(self.sets.slot, dead, len(self.sets.opens_stratum)).astype(int)
         steps = offsets_of(self.steps_for(events))
         return replace(self, sets=self.sets._replace(steps=steps), events=events)
 
@@ -126,20 +128,20 @@ class Cox(Family):
         risk = np.exp(centred := eta - eta.max())
         if not self.beyond:
             return Evaluation(*partial_likelihood(self.sets, self.y, self.weights, centred, risk))
-        deaths, at_risk = self._deaths_and_risk(risk)
+        deaths, at_risk = self.deaths_and_risk(risk)
         expected = self.weights * risk * self.sums_by_row((deaths / at_risk)[:, None])[:, 0]
         dying = self.weights * self.y
         return Evaluation(deaths @ np.log(at_risk) - dying @ centred, expected - dying, expected)
 
     def hessian(self, x: Matrix, eta: np.ndarray, at: Evaluation) -> np.ndarray:
         risk = np.exp(eta - eta.max())
-        deaths, at_risk = self._deaths_and_risk(risk)
+        deaths, at_risk = self.deaths_and_risk(risk)
         means = self.sums_at_risk(x, risk) * (np.sqrt(deaths) / at_risk)[:, None]
         return x.gram(at.curvature) - means.T @ means
 
     def hessian_slope(self, x: Matrix, eta: np.ndarray, metric: np.ndarray) -> np.ndarray:
         risk, rows = np.exp(eta - eta.max()), dense(x.expanded())
-        deaths, at_risk = self._deaths_and_risk(risk)
+        deaths, at_risk = self.deaths_and_risk(risk)
         turned = rows @ metric
         square = (turned * rows).sum(axis=1)
         moments = (
@@ -161,7 +163,7 @@ class Cox(Family):
             return dense(x.binned(bins, values, count))
 
         risk, slots, beyond = self.weights * risk, len(self.events), self.beyond
-        in_group = binned(self._group, risk, 2 * slots)
+        in_group = binned(self.group, risk, 2 * slots)
         if not beyond:
             return sums_by_step(self.sets, in_group)
         if beyond.has_entries(self.sets):
@@ -175,7 +177,7 @@ class Cox(Family):
     def sums_by_row(self, at_step: np.ndarray) -> np.ndarray:
         """Row × column: the sum over the steps, each with the share of the row that is at risk."""
         cumulative, beyond = sums_by_group(self.sets, at_step), self.beyond
-        sums = cumulative.take(self._group, axis=0)
+        sums = cumulative.take(self.group, axis=0)
         if beyond and beyond.has_entries(self.sets):
             sums -= cumulative.take(2 * beyond.entry, axis=0)
         if beyond and beyond.has_stayers:
@@ -196,13 +198,19 @@ class Cox(Family):
         return explained[-1] > 0.99 or explained[-1] - explained[-5] < 1e-3 * explained[-1]
 
     def best_nuisance(self, eta: np.ndarray) -> np.ndarray:
-        deaths, at_risk = self._deaths_and_risk(self.mean(eta))
+        deaths, at_risk = self.deaths_and_risk(self.mean(eta))
         return np.log(deaths / at_risk)
 
     def log_density(self, eta: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
-        steps = np.diff(self.sets.steps).clip(1)
-        log_jump = self._per_slot(nuisance) / steps - np.log(self.events.clip(1) / steps) + 1
-        return self.y * (log_jump[self.sets.slot] + eta) - self._expected(eta, nuisance)
+        return self.log_densities(eta[:, None], nuisance[:, None])[:, 0]
+
+    def log_densities(self, eta: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+        """With a column for each of several models."""
+        found = self.sums_by_row(self.mean(nuisance))
+        found *= self.mean(eta)
+        y, eta, nuisance = (np.ascontiguousarray(own, float) for own in (self.y, eta, nuisance))
+        to_log_densities(self.sets, self.events, y, eta, nuisance, found)
+        return found
 
     def residuals(self, eta: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
         """Martingale residuals."""
@@ -223,7 +231,7 @@ class Cox(Family):
         parameter, cross = number[slot, (self.y > 0) * 1], expected
         if beyond:
             cumulative = self._cumulative(nuisance)
-            touched = [(parameter, cumulative[self._group])]
+            touched = [(parameter, cumulative[self.group])]
             touched.append((number[beyond.entry, 0], -cumulative[2 * beyond.entry]))
             if beyond.has_stayers:
                 following = np.append(number[1:, 0], 0)[slot] + information.shape[0]
@@ -292,7 +300,7 @@ class Cox(Family):
         return nuisance + np.log(factor)[self._slot_of_step]
 
     @cached_property
-    def _group(self) -> np.ndarray:
+    def group(self) -> np.ndarray:
         return 2 * self.sets.slot + (self.y > 0)
 
     @cached_property
@@ -308,7 +316,7 @@ class Cox(Family):
     def _per_slot(self, at_step: np.ndarray) -> np.ndarray:
         return np.bincount(self._slot_of_step, at_step, len(self.events))
 
-    def _deaths_and_risk(self, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def deaths_and_risk(self, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         deaths, at_risk = deaths_and_risk(self.sets, self.y, self.weights, risk)
         return deaths, self.sums_at_risk(None, risk)[:, 0].clip(1e-150) if self.beyond else at_risk
 

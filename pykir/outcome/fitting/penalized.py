@@ -14,21 +14,21 @@ import pandas as pd
 from pykir.core.errors import InputError
 from pykir.core.runtime import track
 from pykir.numerics.cross_validation import Curve
-from pykir.numerics.elastic_net import Backend, ElasticNet, Path, Problem
+from pykir.numerics.elastic_net import NEGLIGIBLE, Backend, Descent, ElasticNet, Problem
 from pykir.numerics.families.base import Family
 from pykir.numerics.folds import deal_folds
+from pykir.numerics.lanes import LANES
+from pykir.numerics.losses import Losses
 from pykir.numerics.matrix import Matrix
-from pykir.numerics.ragged import ranges
 from pykir.outcome.design.model import Column, Model
 from pykir.outcome.fitting import joint_em
+from pykir.outcome.fitting.held_out import HeldOut
 from pykir.outcome.fitting.joint_em import JointFit, Parameters
 from pykir.outcome.fitting.likelihood import PRIOR_SD
 from pykir.outcome.fitting.robust_linear import misreads_residuals
 from pykir.outcome.fitting.separation import unpenalised
 
 _ROUNDS = 3
-_STRIDE = 10  # values of λ between looks at whether the curve has turned
-_NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -58,53 +58,25 @@ class Penalized(NamedTuple):
     is_on_expectations: bool = False
 
 
-class _Net:
-    """The model as the solver takes it: without the intercept, and with equal rows merged."""
-
-    def __init__(self, model: Model, tuning: Tuning) -> None:
-        self.model, self.tuning = model, tuning
-        self.skip = int(model.family.has_intercept)
-        own = np.arange(self.skip, model.x.width)
-        self.x, self.scale = model.x.columns(own), model.spread[own]
-        self.factor = model.where(lambda column: column.is_genetic)[own].astype(float)
-
-    def problem(self, family: Family, tolerance: float, rows: Matrix | None = None) -> Problem:
-        """`rows` are those of `family`, if it is condensed already."""
-        family, x = (
-            (family, replace(self.x, index=rows.index)) if rows else family.condensed(self.x)
-        )
-        kept = family.weights > _NEGLIGIBLE
-        return Problem(
-            family.rows(kept), x.rows(kept), self.tuning.alpha, self.factor, self.scale, tolerance
-        )
-
-    def coefficients(self, path: Path) -> np.ndarray:
-        return np.vstack([path.intercepts, path.coefficients])[1 - self.skip :]
-
-    def start(self, coefficients: np.ndarray) -> np.ndarray:
-        return coefficients if self.skip else np.append(0.0, coefficients)
-
-
 class _NetStep:
     """The M-step at one λ. The penalty is fixed on the scale of the log-likelihood, so the
     solver's λ follows σ²."""
 
-    def __init__(self, net: _Net, penalty: float, family: Family, dispersion: float) -> None:
-        self.net, self.solved = net, True
-        self.reference = net.problem(family, 0)
-        self.strength = penalty * family.weights.sum() / dispersion
+    def __init__(self, problem: Problem, tuning: Tuning, losses: Losses, strength: float) -> None:
+        self.problem, self.backend, self.solved = problem, tuning.backend, True
+        self.tolerance, self.strength = min(1e-15, tuning.tolerance**2 / 100), strength
+        (self.lasso,), (self.ridge,) = problem.penalties_of(losses)
 
     def __call__(
         self, family: Family, x: Matrix, coefficients: np.ndarray, dispersion: float
     ) -> np.ndarray:
-        problem = self.net.problem(family, min(1e-15, self.net.tuning.tolerance**2 / 100), x)
-        solver = self.net.tuning.backend(problem, self.net.start(coefficients))
-        path = solver.path(np.array([self.strength * dispersion / family.weights.sum()]))
-        self.solved = path.converged
-        return self.net.coefficients(path)[:, 0]
+        solver = self.backend.solver(self.problem, Losses(family, x), self.tolerance, coefficients)
+        penalty = self.strength * dispersion / family.weights.sum()
+        path, self.solved = solver.solve(np.array([penalty]))
+        return path[0, :, 0]
 
     def penalty(self, coefficients: np.ndarray) -> float:
-        return self.strength * self.reference.penalty(coefficients[self.net.skip :])
+        return self.strength * (self.lasso @ abs(coefficients) + self.ridge @ coefficients**2 / 2)
 
 
 def penalize(model: Model, tuning: Tuning) -> Penalized:
@@ -132,31 +104,38 @@ def _penalize(model: Model, tuning: Tuning) -> Penalized:
     null, separates = unpenalised(covariates, joint_em.starting_values(covariates), 1e-5)
     # The solver has no other penalty, so a covariate that separates is penalised like the rest.
     loose = {covariates.columns[j] for j in np.flatnonzero(separates)}
-    net = _Net(model, tuning)
-    net.factor[model.where(loose.__contains__)[net.skip :]] = 0.1 / PRIOR_SD**2
+    own = np.arange(int(model.family.has_intercept), model.x.width)
+    factor = model.where(lambda column: column.is_genetic).astype(float)
+    factor[model.where(loose.__contains__)] = 0.1 / PRIOR_SD**2
+    problem = Problem(
+        model.family, model.x.columns(own), tuning.alpha, factor[own], model.spread[own]
+    )
     donor = model.rows.donor
     y = model.data.y[np.unique(donor, return_index=True)[1]] * model.family.has_events
     shuffled = np.random.default_rng(tuning.seed).permutation(len(y))
     fold = deal_folds(tuning.folds, shuffled, y)[donor]
 
     at: Parameters = joint_em.carried_over(null, model)
-    weights = model.without_outcome.weights
-    lambdas = ElasticNet(net.problem(model.weighted(weights), 1e-12)).lambdas()
-    chosen, whole = -10, Problem(model.family, net.x, tuning.alpha, net.factor, net.scale)
+    weights, held_out, chosen = model.without_outcome.weights, HeldOut(model, fold), -10
+    losses = Losses(*model.weighted(weights).condensed(model.x))
+    is_wide = (losses.family.weights > NEGLIGIBLE).sum() < len(own)
+    lambdas = Descent(problem, losses, 1e-12).lambdas(bool(is_wide))
+    is_certain = len(weights) == len(fold)
     for _ in track(range(_ROUNDS), "Cross-validating"):
-        curve, is_solved = _cross_validate(net, weights, fold, lambdas)
+        curve, path, is_solved = _cross_validate(problem, tuning, held_out, weights, lambdas)
         if abs(curve.choice(tuning.rule) - chosen) <= 1:
             break
         chosen, used, solved = curve.choice(tuning.rule), curve, is_solved
-        folds = Folds(whole, weights, fold)
-        family = model.weighted(weights)
-        path = tuning.backend(net.problem(family, 1e-12), None).path(lambdas[: chosen + 1])
-        beta = net.coefficients(path)[:, -1]
-        at = Parameters(at.frequency, beta, family.best_nuisance(model.x.dot(beta)))
-        step = _NetStep(net, lambdas[chosen], family, family.dispersion(at.nuisance))
+        folds = Folds(problem, weights, fold)
+        losses = Losses(*model.weighted(weights).condensed(model.x))
+        solver = tuning.backend.solver(problem, losses, 1e-12, path[:, chosen])
+        beta, family = solver.solve(lambdas[chosen : chosen + 1])[0][0, :, 0], losses.family
+        at = Parameters(at.frequency, beta, family.best_nuisance(losses.x.dot(beta)))
+        strength = lambdas[chosen] * family.weights.sum() / family.dispersion(at.nuisance)
+        step = _NetStep(problem, tuning, losses, strength)
         fit = joint_em.maximise(model, step, at, 1e-4)
         at, weights = fit.parameters, fit.expectation.weights
-        if not chosen:  # nothing entered, so another round would see the same weights
+        if is_certain or not chosen:  # another round would see the same weights
             break
     objectives = fit.objectives
     fit = joint_em.maximise(model, step, at, 10 * tuning.tolerance)
@@ -170,60 +149,19 @@ def _penalize(model: Model, tuning: Tuning) -> Penalized:
 
 
 def _cross_validate(
-    net: _Net, weights: np.ndarray, fold: np.ndarray, lambdas: np.ndarray
-) -> tuple[Curve, bool]:
-    """And whether the solver converged throughout."""
-    folds = [_Fold(net, weights, fold == k) for k in range(fold.max() + 1)]
-    sizes = np.array([one.weight.sum() for one in folds])
-    losses = np.empty((len(folds), 0))
-    for start in range(0, len(lambdas), _STRIDE):
-        more = [one.losses(lambdas[start : start + _STRIDE]) for one in folds]
-        losses = np.hstack([losses, np.array(more) / sizes[:, None]])
-        curve = Curve.of(losses, sizes)
-        gain = curve.mean[: max(len(curve.mean) - _STRIDE // 2, 1)].min() - curve.mean.min()
+    problem: Problem, tuning: Tuning, held_out: HeldOut, weights: np.ndarray, lambdas: np.ndarray
+) -> tuple[Curve, np.ndarray, bool]:
+    """With the folds' mean coefficients at each λ, and whether the solver converged throughout."""
+    training = held_out.training(weights)
+    solver, solved = tuning.backend.solver(problem, training, 1e-8), True
+    losses, means = [], []
+    for start in range(0, len(lambdas), LANES):  # then a look at whether the curve has turned
+        paths, converged = solver.solve(lambdas[start : start + LANES])
+        solved &= converged
+        losses.append(held_out.losses(training, paths))
+        means.append(paths.mean(axis=0))
+        curve = Curve.of(np.hstack(losses), held_out.sizes)
+        gain = curve.mean[: -LANES // 2].min() - curve.mean.min()
         if gain < 0.01 * curve.se[curve.choice("min")]:
             break
-    return curve, all(one.solved for one in folds)
-
-
-class _Fold:
-    def __init__(self, net: _Net, weights: np.ndarray, held_out: np.ndarray) -> None:
-        model, rows = net.model, net.model.rows
-        row = np.flatnonzero(held_out[rows.person])
-        stacked = model.stacked(row)
-        self.net, self.held_x, self.solved = net, model.x.rows(stacked), True
-        donors, level = (
-            np.unique(rows.donor[held_out]),
-            rows.levels(model.without_outcome.weights)[-1],
-        )
-        offsets, self.classes = ranges(level.offsets, donors)
-        self.row, self.weight, self.starts = row, rows.layout.weight[donors], offsets[:-1]
-        self.log_prior = np.log(level.weights[self.classes].clip(1e-300))
-        self.held = model.family.rows(stacked)
-        training = model.weighted(weights * ~held_out[rows.person])
-        is_first = np.diff(rows.person, prepend=-1) > 0
-        training = training.counting(np.tile(is_first & ~held_out[rows.person], model.data.causes))
-        self.family, self.x = training.condensed(model.x)
-        self.solver = net.tuning.backend(net.problem(self.family, 1e-8, self.x), None)
-        if not model.family.has_intercept:  # the training people's baseline lacks held-out events
-            self.family = model.weighted(weights)
-
-    def _per_class(self, log_density: np.ndarray) -> np.ndarray:
-        rows, log_density = self.net.model.rows, self.net.model.over_causes(log_density)
-        if not rows.layers:
-            return log_density
-        return rows.summed(np.bincount(self.row, log_density, len(rows.person)))[0][self.classes]
-
-    def losses(self, lambdas: np.ndarray) -> np.ndarray:
-        found = self.solver.path(lambdas)
-        path, self.solved = self.net.coefficients(found), self.solved and found.converged
-        joint = self.log_prior + np.array(
-            [
-                self._per_class(self.held.log_density(held, self.family.best_nuisance(fitted)))
-                for held, fitted in zip(self.held_x.dot(path).T, self.x.dot(path).T, strict=True)
-            ]
-        )
-        largest = np.maximum.reduceat(joint, self.starts, axis=1)
-        joint -= np.repeat(largest, np.diff(self.starts, append=joint.shape[1]), axis=1)
-        totals = np.add.reduceat(np.exp(joint.clip(-400)), self.starts, axis=1)
-        return (np.log(self.weight / totals) - largest) @ self.weight
+    return curve, np.hstack(means), solved

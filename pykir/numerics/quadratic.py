@@ -1,0 +1,168 @@
+"""Quadratics under the elastic net's penalty, minimised on an active set.
+
+Terms of haplotypes are collinear, and coordinate descent crawls on them. Here the non-zero
+coefficients move straight to their solution, with a Cholesky factor that follows them in and out.
+"""
+
+import numpy as np
+
+from pykir.core.runtime import inner_kernel, kernel
+
+_SINGULAR = 1e-11  # the share of a column's curvature that the earlier ones must leave
+_RIDGE_LAG = 400  # a factor of this many columns serves until λ has halved
+
+
+class Quadratics:
+    """Several of one size. `hessian` is problem × column × column; `lasso` and `ridge`, which are
+    for λ = 1, and all else are problem × column."""
+
+    def __init__(
+        self, hessian: np.ndarray, lasso: np.ndarray, ridge: np.ndarray, tolerance: np.ndarray
+    ) -> None:
+        self.given = [np.ascontiguousarray(a) for a in (hessian, lasso, ridge, tolerance)]
+        self.factor, self.factored_at = np.empty(hessian.shape), np.zeros(len(hessian))
+        self.active = np.empty(lasso.shape, dtype=np.int64)
+        self.size = np.zeros(len(hessian), dtype=np.int64)
+
+    def minimise(self, beta: np.ndarray, gradient: np.ndarray, penalty: float) -> bool:
+        """Moves `beta`, and the `gradient` there, in place. Returns whether all have converged.
+        After the first call, `beta` must be where the last one left it."""
+        hessian, lasso, ridge, tolerance = self.given
+        kept = self.factor, self.factored_at, self.active, self.size
+        return _minimise(hessian, lasso, ridge, tolerance, *kept, beta, gradient, float(penalty))
+
+
+@kernel
+def _minimise(
+    hessians: np.ndarray,
+    lassos: np.ndarray,
+    ridges: np.ndarray,
+    tolerances: np.ndarray,
+    factors: np.ndarray,
+    factored_at: np.ndarray,
+    actives: np.ndarray,
+    sizes: np.ndarray,
+    betas: np.ndarray,
+    gradients: np.ndarray,
+    penalty: float,
+) -> bool:
+    width, converged = betas.shape[1], True
+    step = np.empty(width)
+    for k in range(len(betas)):
+        hessian, lasso, ridge, factor = hessians[k], lassos[k], ridges[k], factors[k]
+        active, beta, gradient, size = actives[k], betas[k], gradients[k], sizes[k]
+        # The ridge of a larger λ only shortens the steps, so a costly factor is kept for a while.
+        if not penalty <= factored_at[k] <= penalty * (1 + size / _RIDGE_LAG):
+            size, factored_at[k] = size - size, penalty
+            for j in range(width):
+                if beta[j] != 0 or lasso[j] == 0:
+                    active[size] = j
+                    _append(factor, active, size, hessian[j], penalty * ridge[j], lasso[j], step)
+                    size += 1
+        for _ in range(100 + 20 * width):
+            for a in range(size):
+                j = active[a]
+                bound = lasso[j] if beta[j] > 0 else -lasso[j]
+                step[a] = -gradient[j] - penalty * (bound + ridge[j] * beta[j])
+            gain = _solve(factor, size, step)
+            share, leaving = 1.0, -1
+            for a in range(size):
+                j = active[a]
+                if lasso[j] > 0 and beta[j] * (beta[j] + share * step[a]) <= 0:
+                    share, leaving = -beta[j] / step[a] if beta[j] != 0 else 0.0, a
+            for a in range(size):
+                beta[active[a]] += share * step[a]
+                _add(gradient, share * step[a], hessian[active[a]], size - size, width)
+            if leaving >= 0:
+                beta[active[leaving]] = 0.0
+                size -= 1
+                _remove(factor, active, size, leaving, step)
+                continue
+            most, entering, change = 1e-4 * tolerances[k], -1, 0.0
+            for j in range(width):
+                excess = abs(gradient[j]) - penalty * lasso[j]
+                if beta[j] == 0 and lasso[j] > 0 and excess > 1e-10 * abs(gradient[j]):
+                    length = excess / (hessian[j, j] + penalty * ridge[j])
+                    if most < excess * length < np.inf:
+                        most, entering = excess * length, j
+                        change = -length if gradient[j] > 0 else length
+            if entering >= 0:
+                active[size], beta[entering], row = entering, change, hessian[entering]
+                _add(gradient, change, row, size - size, width)
+                own = factored_at[k] * ridge[entering]
+                _append(factor, active, size, row, own, lasso[entering], step)
+                size += 1
+            elif factored_at[k] == penalty or gain < tolerances[k]:
+                break
+        else:
+            converged = False
+        sizes[k] = size
+    return converged
+
+
+@inner_kernel
+def _add(target: np.ndarray, times: float, source: np.ndarray, start: int, end: int) -> None:
+    for j in range(np.uint64(start), np.uint64(end)):
+        target[j] += times * source[j]
+
+
+@inner_kernel
+def _forward(factor: np.ndarray, size: int, right: np.ndarray) -> float:
+    """The factor is U of U′U, with its diagonal inverted. Solves U′x = `right` in place, and
+    returns x′x."""
+    square = 0.0
+    for a in range(size):
+        right[a] *= factor[a, a]
+        square += right[a] * right[a]
+        _add(right, -right[a], factor[a], a + 1, size)
+    return square
+
+
+@inner_kernel
+def _solve(factor: np.ndarray, size: int, right: np.ndarray) -> float:
+    """In place. Returns the product of `right` and its solution."""
+    square = _forward(factor, size, right)
+    for a in range(size - 1, -1, -1):
+        right[a] *= factor[a, a]
+        for b in range(np.uint64(a)):
+            right[b] -= right[a] * factor[b, a]
+    return square
+
+
+@inner_kernel
+def _append(
+    factor: np.ndarray,
+    active: np.ndarray,
+    size: int,
+    row: np.ndarray,
+    ridge: float,
+    lasso: float,
+    work: np.ndarray,
+) -> None:
+    """Column `active[size]`, whose row of the Hessian is `row`. If the others explain it, it stays
+    where it is; or, under a lasso, takes the long step that drives one of them out."""
+    for a in range(size):
+        work[a] = row[active[a]]
+    whole = row[active[size]] + ridge
+    pivot = whole - _forward(factor, size, work)
+    for a in range(size):
+        factor[a, size] = work[a]
+    if pivot <= _SINGULAR * abs(whole):
+        pivot = max(_SINGULAR * whole, 1e-100) if lasso > 0 else 1e200
+    factor[size, size] = 1 / np.sqrt(pivot)
+
+
+@inner_kernel
+def _remove(factor: np.ndarray, active: np.ndarray, size: int, at: int, work: np.ndarray) -> None:
+    """Down to `size` columns. The row of the one that leaves is rotated into those below it."""
+    for b in range(at, size):
+        active[b], work[b] = active[b + 1], factor[at, b + 1]
+        for a in range(at):
+            factor[a, b] = factor[a, b + 1]
+    for a in range(at, size):
+        diagonal = 1 / factor[a + 1, a + 1]
+        factor[a, a] = 1 / np.sqrt(diagonal * diagonal + work[a] * work[a])
+        cosine, sine = diagonal * factor[a, a], work[a] * factor[a, a]
+        for b in range(a + 1, size):
+            below = factor[a + 1, b + 1]
+            factor[a, b], work[b] = cosine * below + sine * work[b], cosine * work[b] - sine * below

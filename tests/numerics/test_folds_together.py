@@ -1,0 +1,77 @@
+"""All folds in one pass must give what each gives alone, by its family's own methods."""
+
+import numpy as np
+import pytest
+
+from pykir.numerics import elastic_net
+from pykir.numerics.elastic_net import Descent, Problem
+from pykir.numerics.families import family_named
+from pykir.numerics.families.folded import fold_losses
+from pykir.numerics.losses import FoldLosses, Losses, Split
+from pykir.numerics.matrix import Matrix
+
+KINDS = [("gaussian", "efron"), ("binomial", "efron"), ("cox", "efron"), ("cox", "breslow")]
+
+
+def example(name, ties, folds, width=7, people=150):
+    """People with up to three rows, tied times and strata."""
+    rng = np.random.default_rng(folds)
+    person = np.arange(people).repeat(rng.integers(1, 4, people))
+    distinct, index = rng.binomial(2, 0.2, (90, width)) * 1.0, rng.integers(0, 90, len(person))
+    is_first, kind = np.diff(person, prepend=-1) > 0, family_named(name).with_ties(ties)
+    distinct[:, 0] = 1.0 if kind.has_intercept else rng.normal(size=90)
+    eta = 1.5 * (distinct[:, 1] - distinct[:, 2])[index[is_first]]
+    y = eta + rng.logistic(size=people)
+    time, strata = rng.exponential(np.exp(-eta)).round(1), rng.integers(0, 2, people)
+    family = kind.of(y > 0 if kind.has_events else y + 100, time, strata).rows(person)
+    weights = rng.random(len(person))
+    weights /= np.bincount(person, weights)[person]
+    return Split(family, Matrix(distinct, index), person % folds, is_first), weights
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("folds", [3, 10, 12])
+def test_losses_gradients_hessians_and_held_out_densities(kind, folds):
+    split, weights = example(*kind, folds)
+    fast, plain = fold_losses(split, weights), FoldLosses(split, weights)
+    assert type(fast) is not FoldLosses
+    np.testing.assert_allclose(fast.explicable, plain.explicable)
+    np.testing.assert_allclose(fast.null_intercepts, plain.null_intercepts, atol=1e-12)
+    rng = np.random.default_rng(0)
+    beta, path = rng.normal(0, 0.4, (folds, 7)), rng.normal(0, 0.4, (7, 10))
+    for ours, theirs in zip(fast(beta), plain(beta), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-10)
+    for columns in (np.arange(7), np.array([0, 2, 5])):
+        np.testing.assert_allclose(fast.hessians(columns), plain.hessians(columns), atol=1e-12)
+    for k in (0, folds - 1):
+        ours = fast.log_densities(k, path)[fast.density_rows(k)]
+        np.testing.assert_allclose(ours, plain.log_densities(k, path), atol=1e-10)
+
+
+def problem_of(split, alpha=0.5):
+    own = np.arange(int(split.family.has_intercept), split.x.width)
+    return Problem(split.family, split.x.columns(own), alpha, (own > 0) * 1.0, np.ones(len(own)))
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("width", [7, 170])
+def test_paths_together_equal_cold_solutions_alone(kind, width):
+    split, weights = example(*kind, 4, width)
+    problem, losses = problem_of(split), fold_losses(split, weights)
+    lambdas = Descent(problem, Losses(losses.family, split.x), 1e-12).lambdas(True)[:60]
+    paths, converged = Descent(problem, losses, 1e-14).solve(lambdas)
+    assert converged and paths[:, 1:, -1].any()
+    for k, step in [(0, 5), (1, 30), (3, 59)]:
+        alone, converged = Descent(problem, Losses(*losses.part(k)), 1e-16).solve(lambdas[[step]])
+        assert converged
+        np.testing.assert_allclose(paths[k, :, step], alone[0, :, 0], atol=1e-5)
+
+
+def test_a_far_start_converges_and_too_few_steps_say_so(monkeypatch):
+    split, weights = example("binomial", "efron", 3)
+    problem, losses, penalty = problem_of(split), fold_losses(split, weights), np.array([0.01])
+    near, far = (Descent(problem, losses, 1e-16, s).solve(penalty) for s in (None, np.full(7, 6.0)))
+    assert near[1] and far[1]
+    np.testing.assert_allclose(far[0], near[0], atol=1e-6)
+    monkeypatch.setattr(elastic_net, "_MOST_STEPS", 2)
+    assert not Descent(problem, losses, 1e-16).solve(penalty)[1]

@@ -1,0 +1,47 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import pykir
+from pykir.outcome.fitting.held_out import HeldOut
+from pykir.simulation.generator import as_scenario
+
+
+def fitted(family, formula, **follow_up):
+    scenario = replace(as_scenario("A"), family=family, **follow_up)
+    cohort = pykir.simulate(scenario, 0.4, 0.5, n=120, seed=3).calls
+    fit = pykir.reconstruct(pykir.read_calls(cohort), "mle")
+    return pykir.associate(fit, cohort, formula, family, penalized=True, folds=3).joint.model
+
+
+@pytest.mark.parametrize("outlier", [0, 1_000])
+def test_a_held_out_loss_is_minus_the_log_of_prior_times_density(outlier):
+    model = fitted("gaussian", "y ~ 1")
+    person, prior, fold = model.rows.person, model.without_outcome.weights, np.arange(120) % 3
+    y = model.family.y + outlier * (person == 7)
+    model = replace(model, family=replace(model.family, y=y))
+    paths = np.random.default_rng(0).normal(0, 0.3, (3, model.x.width, 10))
+    held_out = HeldOut(model, fold)
+    found = held_out.losses(held_out.training(prior), paths)
+    for k, step in [(0, 0), (1, 4), (2, 9)]:
+        residual, is_held = y - model.x.dot(paths[k, :, step]), fold[person] == k
+        sd = np.average(residual[~is_held] ** 2, weights=prior[~is_held]) ** 0.5
+        density = stats.norm.logpdf(residual, 0, sd)
+        people = (person == i for i in np.flatnonzero(fold == k))
+        each = [special.logsumexp(density[own], b=prior[own]) for own in people]
+        assert found[k, step] == pytest.approx(-np.mean(each))
+
+
+def test_every_cause_enters_a_held_out_loss():
+    model = fitted("cox", "Surv(time, event) ~ 1", competing_hazard=0.5)
+    assert model.data.causes == 2
+    person, prior, fold = model.rows.person, model.without_outcome.weights, np.arange(120) % 3
+    paths = np.random.default_rng(0).normal(0, 0.3, (3, model.x.width, 10))
+    held_out = HeldOut(model, fold)
+    training, beta = held_out.training(prior), paths[1, :, 4]
+    density = model.log_density(beta, model.weighted(prior).best_nuisance(model.x.dot(beta)))
+    literal = -np.log(np.bincount(person, prior * np.exp(density)))[fold == 1].mean()
+    for losses in (held_out.losses, held_out._on_log_scale):
+        assert losses(training, paths)[1, 4] == pytest.approx(literal)
