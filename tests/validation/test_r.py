@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 
+import manual
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -216,13 +217,24 @@ def test_the_r_package_checks_clean(checked):
     assert "FAIL 0 | WARN 0 | SKIP 0 | PASS" in (checked / "tests/testthat.Rout").read_text("utf-8")
 
 
-@pytest.mark.parametrize("vignette", ["5-from-r.md", "6-transplant-in-r.md"])
-def test_a_vignette_runs_in_r(checked, vignette, tmp_path):
-    page = (ROOT / "vignettes" / vignette).read_text("utf-8")
-    (tmp_path / "v.R").write_text(
-        "\n".join(part.split("```")[0] for part in page.split("```r\n")[1:]), "utf-8"
-    )
+def test_the_manual_runs_in_r(checked, tmp_path):
+    """All pages in one session, since it is slow to start. A form feed ends each output."""
+    script, blocks = [], []
+    for page in manual.PAGES:
+        folder = tmp_path / manual.name(page)
+        folder.mkdir(parents=True)
+        script.append(f'setwd("{folder.as_posix()}")')
+        for example in manual.examples(page):
+            if example.is_file and not example.is_excerpt:
+                manual.prepare_file(example, folder)
+            elif example.language == "r":
+                script += [example.code, 'cat("\\f")']
+                blocks.append(example)
+    (tmp_path / "manual.R").write_text("\n".join(script), "utf-8")
     libraries = os.pathsep.join([str(checked), os.environ.get("R_LIBS", "")])
-    subprocess.run(
-        ["Rscript", "v.R"], cwd=tmp_path, env=rscript_environment(R_LIBS=libraries), check=True
+    printed = subprocess.check_output(
+        ["Rscript", "manual.R"], cwd=tmp_path, env=rscript_environment(R_LIBS=libraries), text=True
     )
+    assert any(example.shown for example in blocks)
+    for example, output in zip(blocks, printed.split("\f")[:-1], strict=True):
+        manual.check_output(example, output)
