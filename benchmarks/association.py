@@ -1,19 +1,15 @@
 """The outcome models' speed, against glmnet where R is set up; and what they do to real data."""
 
+import tempfile
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import REAL_DATA, SCENARIO_001, cpu_seconds, show
+from common import REAL_DATA, SCENARIO_001, cpu_seconds, rscript, show
 
 import pykir
-from pykir.core.r import call_r
-from pykir.numerics.elastic_net import ElasticNet, Problem
-from pykir.numerics.families.binomial import Binomial
-from pykir.numerics.families.cox import Cox
-from pykir.numerics.families.gaussian import Gaussian
-from pykir.numerics.glmnet import as_path, glmnet_tables
-from pykir.numerics.matrix import Matrix
+from pykir.numerics.matrix import dense
 
 MODELS = ("alleles", "stepwise", "penalized")
 
@@ -31,35 +27,41 @@ def working_models():
         yield {"method": method} | {terms: seconds(terms) for terms in MODELS}
 
 
-def against_glmnet(people=10_000, terms=60):
-    """At glmnet's default tolerance, and that of our folds; the error is against a tightly
-    converged path."""
-    rng = np.random.default_rng(0)
-    x = rng.binomial(2, rng.uniform(0.05, 0.5, terms), (people, terms)) * 1.0
-    eta, ones = (x - x.mean(0))[:, :10] @ rng.normal(0, 0.3, 10), np.ones(people)
-    losses = [
-        Gaussian(eta + rng.normal(size=people), ones),
-        Binomial((rng.logistic(size=people) < eta) * 1.0, ones),
-        Cox.of(time=rng.exponential(np.exp(-eta)), y=rng.random(people) < 0.7),
-    ]
-    for loss in losses:
-        problem = Problem(loss, Matrix.of(x), tolerance=1e-8)
-        ours, path = cpu_seconds(lambda p=problem: ElasticNet(p).path(), 3)
-        tables = glmnet_tables(problem)
-        tables["settings"]["thresh"] = 1e-7
-        runs = [call_r("glmnet", **tables) for _ in range(3)]
-        theirs = np.median([run["timing"]["seconds"][0] for run in runs])
-        tight = ElasticNet(Problem(loss, problem.x, tolerance=1e-16)).path().coefficients[:, :40]
-        errors = {
-            f"{name} error": np.abs(own.coefficients[:, :40] - tight).max()
-            for name, own in (("pykir", path), ("glmnet", as_path(problem, runs[0])))
-        }
-        yield {
-            "family": loss.name,
-            "pykir s": ours,
-            "glmnet s": theirs,
-            "ratio": theirs / ours,
-        } | errors
+def phased_cohort(scenario, family, people, seed=0):
+    """A fit to phased GL strings, and the cohort. Absent and duplicated genes are written as
+    alleles, so that each person has one possible diplotype."""
+    drawn = pykir.simulate(scenario, ambiguity=0, n=people, seed=seed, family=family)
+    states = [drawn.haplotypes[locus].factorize()[0] + 1 for locus in drawn.scenario.loci]
+    names = [[f"Gene{i}*{state:03}" for state in own] for i, own in enumerate(states, 1)]
+    labels = np.array(["~".join(own) for own in zip(*names, strict=True)], dtype=object)
+    calls = drawn.calls[["id"]].assign(gl=["+".join(pair) for pair in labels[drawn.drawn]])
+    cohort = drawn.calls.assign(age=np.random.default_rng(seed).normal(50, 10, people))
+    return pykir.reconstruct(pykir.read_calls(calls, "gl"), "mle", 0), cohort
+
+
+def against_glmnet(scenario, family, people, covariate, repeats=3):
+    """The whole of `associate`, beside `cv.glmnet` with its defaults on the finished design."""
+    fit, cohort = phased_cohort(scenario, family, people)
+    formula = f"{'Surv(time, event)' if family == 'cox' else 'y'} ~ {covariate}"
+    ours, result = cpu_seconds(
+        lambda: pykir.associate(fit, cohort, formula, family, "penalized"), repeats
+    )
+    model = result.joint.model
+    assert len(model.x) == people, "some genotypes are uncertain"
+    table = pd.DataFrame(dense(model.x.expanded()), columns=[c.term for c in model.columns])
+    table = table.iloc[:, int(model.family.has_intercept) :]
+    with tempfile.TemporaryDirectory() as folder:
+        table.assign(y=model.data.y, time=model.data.time).to_feather(f"{folder}/design")
+        (theirs,) = rscript("cv_glmnet.R", f"{folder}/design", family, repeats)
+    return {
+        "family": family,
+        "people": people,
+        "terms": table.shape[1],
+        "covariate": covariate,
+        "pykir s": ours,
+        "cv.glmnet s": theirs,
+        "ratio": theirs / ours,
+    }
 
 
 def tied_and_sparse(family, people, cohorts=300):
@@ -123,7 +125,8 @@ def real_calls():
 
 if __name__ == "__main__":
     show("CPU seconds on scenario001.csv", list(working_models()))
-    show("Elastic-net paths, 10,000 × 60", list(against_glmnet()))
+    cases = product(("001", "demo"), ("gaussian", "binomial", "cox"), (2_000, 20_000), ("1", "age"))
+    show("The elastic net with cross-validation", [against_glmnet(*case) for case in cases])
     settings = [("cox", 600), ("cox", 25), ("binomial", 80)]
     show("Tied times, and few events", [tied_and_sparse(*own) for own in settings])
     if REAL_DATA.is_dir():

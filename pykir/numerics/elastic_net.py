@@ -71,6 +71,9 @@ class Solver(Protocol):
     def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
         """Regression × column × λ, at falling `lambdas`; and whether all have converged."""
 
+    def restart(self, losses: Losses, start: np.ndarray) -> None:
+        """On the same people, with their weights spread otherwise over their rows."""
+
 
 class Backend(Protocol):
     def solver(
@@ -86,14 +89,18 @@ class Descent:
     def __init__(
         self, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
     ) -> None:
-        self.losses, self.is_linear = losses, problem.family.is_linear
+        self.is_linear, self.previous = problem.family.is_linear, 0.0
         self.lasso, self.ridge = problem.penalties_of(losses)
         self.tolerance = tolerance * losses.explicable.clip(1e-12)
         beta = np.zeros(self.lasso.shape)
         beta[:, 0] = losses.null_intercepts
-        self._evaluate(beta if start is None else np.broadcast_to(start, beta.shape).copy())
-        self.previous, is_small = 0.0, self.is_linear or beta.shape[1] <= _ALL_COLUMNS
-        self._work_on(is_small | ((self.lasso == 0) | (self.seen != 0)).any(axis=0))
+        self.restart(losses, beta if start is None else start + np.zeros(beta.shape))
+
+    def restart(self, losses: Losses, start: np.ndarray) -> None:
+        self.losses = losses
+        self._evaluate(start)
+        is_small = start.shape[1] <= _ALL_COLUMNS or (self.is_linear and losses.count > 1)
+        self._work_on(is_small | ((self.lasso == 0) | (start != 0)).any(axis=0))
 
     def lambdas(self, is_wide: bool) -> np.ndarray:
         """100 values, down from the least λ at which no penalised term enters."""
@@ -129,9 +136,9 @@ class Descent:
         self.drift: np.ndarray | None = None
 
     def _minimise(self, penalty: float, previous: float) -> bool:
-        if self.is_linear:  # the model is exact
-            return self.model.minimise(self.beta, self.slope, penalty)
         if isinstance(self.working, slice):
+            if self.is_linear:  # the model is exact
+                return self.model.minimise(self.beta, self.slope, penalty)
             return self._newton(penalty)
         bar = 2 * penalty - previous  # the strong rule, then the exact one
         for attempt in range(100):

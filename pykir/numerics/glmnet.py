@@ -1,6 +1,6 @@
 """R's glmnet behind the elastic net's interface."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,21 +58,20 @@ def as_path(problem: Problem, results: dict[str, Any]) -> Path:
     return Path(path["lambda"].to_numpy(), path["intercept"].to_numpy(), beta.T, converged)
 
 
-@dataclass
-class Glmnet:
-    problems: list[Problem]
+class _Solver:
+    def __init__(
+        self, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
+    ) -> None:
+        self.problem = replace(problem, tolerance=tolerance)
+        self.restart(losses, start)
 
-    @classmethod
-    def solver(
-        cls, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
-    ) -> "Glmnet":
+    def restart(self, losses: Losses, start: np.ndarray | None) -> None:
         """glmnet takes no starting values."""
-        problems, own = [], np.arange(int(problem.family.has_intercept), losses.x.width)
+        self.problems, own = [], np.arange(int(losses.family.has_intercept), losses.x.width)
         for family, x in map(losses.part, range(losses.count)):
             kept = family.weights > NEGLIGIBLE
             family, x = family.rows(kept), x.columns(own).rows(kept)
-            problems.append(replace(problem, family=family, x=x, tolerance=tolerance))
-        return cls(problems)
+            self.problems.append(replace(self.problem, family=family, x=x))
 
     def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
         tables, converged, given = [], True, pa.table({"lambda": lambdas})
@@ -83,3 +82,9 @@ class Glmnet:
             reached = np.arange(len(lambdas)).clip(max=len(path.lambdas) - 1)
             tables.append(table[1 - problem.family.has_intercept :, reached])
         return np.array(tables), converged
+
+
+class Glmnet:
+    """As a `Backend`."""
+
+    solver = _Solver

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 from scipy import sparse
 
 from pykir.core.runtime import kernel
@@ -45,7 +45,7 @@ class Sparse(NamedTuple):
         return Sparse(self.starts[chosen], self.ends[chosen], *self[2:])
 
     def dot(self, right: np.ndarray) -> np.ndarray:
-        product = np.zeros((len(self.starts), _lanes(right, self.width)))
+        product = np.empty((len(self.starts), _lanes(right, self.width)))
         _multiply(*self[:4], right, product, False)
         return product
 
@@ -58,13 +58,7 @@ class Sparse(NamedTuple):
         """Column × column × lane: the upper triangle of X′WX for each column of `weights`."""
         upper = np.zeros((self.width**2, _lanes(weights, len(self.starts))))
         _add_grams(*self[:4], weights, upper, self.width)
-        return upper.reshape(self.width, self.width, -1)
-
-    def binned(self, bins: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-        """Bin × column: the weighted sum of the rows in that bin."""
-        sums = np.zeros((count, self.width))
-        _add_to_bins(*self[:4], bins, weights, sums)
-        return sums
+        return upper.reshape(self.width, self.width, weights.shape[1])
 
 
 def padded(columns: np.ndarray) -> np.ndarray:
@@ -81,28 +75,50 @@ def _lanes(array: np.ndarray, height: int) -> int:
     return int(array.shape[1])
 
 
+class _Vector(numba.types.Type):
+    """`LANES` numbers in registers. LLVM would unroll so short a loop into scalars."""
+
+
+_VECTOR, _MATRIX, _INDEX = _Vector("lanes"), numba.float64[:, ::1], numba.int64
+_STORED = ir.VectorType(ir.DoubleType(), LANES)
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _STORED))
+
+
+def _pointer(context: Any, builder: Any, matrix: Any, row: Any, lane: Any) -> Any:
+    array = context.make_array(_MATRIX)(context, builder, matrix)
+    at = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), lane)
+    return builder.bitcast(builder.gep(array.data, [at]), _STORED.as_pointer())
+
+
 @cast(Any, intrinsic)
-def _add_lanes(_: Any, target: Any, i: Any, times: Any, source: Any, j: Any, lane: Any) -> Any:
-    """target[i, lane:lane + LANES] += times * source[j, lane:lane + LANES]. LLVM would unroll so
-    short a loop into scalars."""
-    vector, matrix = ir.VectorType(ir.DoubleType(), LANES), numba.float64[:, ::1]
+def _load(_: Any, matrix: Any, row: Any, lane: Any) -> Any:
+    """matrix[row, lane : lane + LANES]"""
 
-    def add(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        target, i, times, source, j, lane = arguments
+    def code(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, *arguments), align=8)
 
-        def pointer(array: Any, row: Any) -> Any:
-            array = context.make_array(matrix)(context, builder, array)
-            at = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), lane)
-            return builder.bitcast(builder.gep(array.data, [at]), vector.as_pointer())
+    return _VECTOR(_MATRIX, _INDEX, _INDEX), code
 
-        to, first = pointer(target, i), ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-        one = builder.insert_element(vector(ir.Undefined), times, ir.IntType(32)(0))
-        added = builder.load(pointer(source, j), align=8)
-        added = builder.fmul(builder.shuffle_vector(one, one, first), added)
-        builder.store(builder.fadd(builder.load(to, align=8), added), to, align=8)
 
-    index = numba.int64
-    return numba.void(matrix, index, numba.float64, matrix, index, index), add
+@cast(Any, intrinsic)
+def _store(_: Any, vector: Any, matrix: Any, row: Any, lane: Any) -> Any:
+    def code(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[0], _pointer(context, builder, *arguments[1:]), align=8)
+
+    return numba.void(_VECTOR, _MATRIX, _INDEX, _INDEX), code
+
+
+@cast(Any, intrinsic)
+def _plus(_: Any, vector: Any, times: Any, other: Any) -> Any:
+    """vector + times * other"""
+
+    def code(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        vector, times, other = arguments
+        one = builder.insert_element(_STORED(ir.Undefined), times, ir.IntType(32)(0))
+        each = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.fadd(vector, builder.fmul(each, other))
+
+    return _VECTOR(_VECTOR, numba.float64, _VECTOR), code
 
 
 @kernel
@@ -115,14 +131,20 @@ def _multiply(
     product: np.ndarray,
     is_transposed: bool,
 ) -> None:
+    """The plain product is written over `product`; the transposed one is added to it."""
+    zeros = np.zeros((1, LANES))
     for lane in range(0, right.shape[1], LANES):
         for row in range(len(starts)):
             if is_transposed:
+                own = _load(right, row, lane)
                 for a in range(starts[row], ends[row]):
-                    _add_lanes(product, columns[a], values[a], right, row, lane)
+                    at = columns[a]
+                    _store(_plus(_load(product, at, lane), values[a], own), product, at, lane)
             else:
+                own = _load(zeros, 0, 0)
                 for a in range(starts[row], ends[row]):
-                    _add_lanes(product, row, values[a], right, columns[a], lane)
+                    own = _plus(own, values[a], _load(right, columns[a], lane))
+                _store(own, product, row, lane)
 
 
 @kernel
@@ -137,23 +159,9 @@ def _add_grams(
 ) -> None:
     for lane in range(0, weights.shape[1], LANES):
         for row in range(len(starts)):
-            for a in range(starts[row], ends[row]):
+            own, end = _load(weights, row, lane), ends[row]
+            for a in range(starts[row], end):
                 first, value = width * columns[a], values[a]
-                for b in range(a, ends[row]):
-                    _add_lanes(upper, first + columns[b], value * values[b], weights, row, lane)
-
-
-@kernel
-def _add_to_bins(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    bins: np.ndarray,
-    weights: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    for row in range(len(starts)):
-        own, weight = np.uint64(bins[row]), weights[row]
-        for a in range(starts[row], ends[row]):
-            sums[own, columns[a]] += weight * values[a]
+                for b in range(a, end):
+                    at = first + columns[b]
+                    _store(_plus(_load(upper, at, lane), value * values[b], own), upper, at, lane)

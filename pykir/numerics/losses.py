@@ -60,14 +60,16 @@ class Losses:
 
     def hessians(self, columns: np.ndarray) -> np.ndarray:
         """In these columns, where the losses were last evaluated."""
-        is_all = len(columns) == self.x.width
-        own = self.x.distinct if is_all else self.x.columns(columns).distinct
+        own, each = self._x(columns), zip(self.parts, self._last, strict=True)
         return np.array(
             [
-                family.hessian(x if is_all else Matrix(own, x.index), *last)
-                for (family, x), last in zip(self.parts, self._last, strict=True)
+                family.hessian(x if own is self.x else Matrix(own.distinct, x.index), *last)
+                for (family, x), last in each
             ]
         )
+
+    def _x(self, columns: np.ndarray) -> Matrix:
+        return self.x if len(columns) == self.x.width else self.x.columns(columns)
 
 
 @dataclass(frozen=True)

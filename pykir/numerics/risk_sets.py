@@ -26,15 +26,19 @@ def partial_likelihood(
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The loss; and per row its slope, and the diagonal part of its curvature. `risk` is exp(η)."""
     deaths, at_risk = deaths_and_risk(sets, y, weights, risk)
-    value, hazard = 0.0, np.empty((len(deaths), 1))
-    for k in range(len(deaths)):
-        value += deaths[k] * np.log(at_risk[k])
-        hazard[k, 0] = deaths[k] / at_risk[k]
-    cumulative = sums_by_group(sets, hazard)
+    value, so_far, cumulative = 0.0, 0.0, np.empty(2 * len(sets.opens_stratum))
+    for s in range(len(sets.opens_stratum)):
+        first, end = np.uint64(sets.steps[s]), np.uint64(sets.steps[s + 1])
+        so_far = dying = 0.0 if sets.opens_stratum[s] else so_far
+        for k in range(first, end):
+            value += deaths[k] * np.log(at_risk[k])
+            so_far += deaths[k] / at_risk[k]
+            dying += deaths[k] * (end - k) / (at_risk[k] * (end - first))
+        cumulative[2 * s], cumulative[2 * s + 1] = so_far, dying
     slope, expected = np.empty(len(y)), np.empty(len(y))
     for i in range(len(y)):
         value -= weights[i] * y[i] * eta[i]
-        expected[i] = weights[i] * risk[i] * cumulative[np.uint64(2 * sets.slot[i] + (y[i] > 0)), 0]
+        expected[i] = weights[i] * risk[i] * cumulative[np.uint64(2 * sets.slot[i] + (y[i] > 0))]
         slope[i] = expected[i] - weights[i] * y[i]
     return value, slope, expected
 
@@ -61,15 +65,19 @@ def deaths_and_risk(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per step: its equal share of its slot's deaths, and the risk of all who are at risk."""
     slots = len(sets.opens_stratum)
-    in_slot, in_group = np.zeros(slots), np.zeros((2 * slots, 1))
+    in_slot = np.zeros((slots, 3))  # the risk of those who leave, and who die; the deaths
     for i in range(len(y)):
-        in_slot[np.uint64(sets.slot[i])] += weights[i] * y[i]
-        in_group[np.uint64(2 * sets.slot[i] + (y[i] > 0)), 0] += weights[i] * risk[i]
-    at_risk, deaths = sums_by_step(sets, in_group)[:, 0], np.empty(sets.steps[-1])
-    for s in range(slots):
-        for k in range(sets.steps[s], sets.steps[s + 1]):
-            deaths[k] = in_slot[s] / (sets.steps[s + 1] - sets.steps[s])
-            at_risk[k] = max(at_risk[k], 1e-150)
+        own = np.uint64(sets.slot[i])
+        in_slot[own, np.uint64(y[i] > 0)] += weights[i] * risk[i]
+        in_slot[own, 2] += weights[i] * y[i]
+    deaths, at_risk, later = np.empty(sets.steps[-1]), np.empty(sets.steps[-1]), 0.0
+    for s in range(slots - 1, -1, -1):
+        first, end = np.uint64(sets.steps[s]), np.uint64(sets.steps[s + 1])
+        later += in_slot[s, 0]
+        for k in range(first, end):
+            deaths[k] = in_slot[s, 2] / (end - first)
+            at_risk[k] = max(later + (end - k) / (end - first) * in_slot[s, 1], 1e-150)
+        later = 0.0 if sets.opens_stratum[s] else later + in_slot[s, 1]
     return deaths, at_risk
 
 
@@ -129,7 +137,7 @@ def to_log_densities(
             for k in range(first, end):
                 total += log_jumps[k, j]
             of_death[s, j] = constant + total / max(end - first, 1)
-    for j in range(width):
-        for i in range(len(y)):
-            dying = of_death[np.uint64(sets.slot[i]), j] + eta[i, j]
-            expected[i, j] = y[i] * dying - expected[i, j]
+    for i in range(len(y)):
+        own = np.uint64(sets.slot[i])
+        for j in range(width):
+            expected[i, j] = y[i] * (of_death[own, j] + eta[i, j]) - expected[i, j]

@@ -48,17 +48,20 @@ def test_losses_gradients_hessians_and_held_out_densities(kind, folds):
         np.testing.assert_allclose(ours, plain.log_densities(k, path), atol=1e-10)
 
 
-def problem_of(split, alpha=0.5):
+def problem_of(split, free=1):
+    """The first `free` columns have no penalty."""
     own = np.arange(int(split.family.has_intercept), split.x.width)
-    return Problem(split.family, split.x.columns(own), alpha, (own > 0) * 1.0, np.ones(len(own)))
+    return Problem(split.family, split.x.columns(own), 0.5, (own >= free) * 1.0, np.ones(len(own)))
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])
-@pytest.mark.parametrize("width", [7, 170])
-def test_paths_together_equal_cold_solutions_alone(kind, width):
+@pytest.mark.parametrize(("width", "free"), [(7, 2), (170, 2), (170, 0)])
+def test_paths_together_equal_cold_solutions_alone(kind, width, free):
     split, weights = example(*kind, 4, width)
-    problem, losses = problem_of(split), fold_losses(split, weights)
+    problem, losses = problem_of(split, free), fold_losses(split, weights)
     lambdas = Descent(problem, Losses(losses.family, split.x), 1e-12).lambdas(True)[:60]
+    first = Descent(problem, Losses(losses.family, split.x), 1e-15).solve(lambdas[:1])[0]
+    assert not first[0, max(free, split.family.has_intercept) :].any()
     paths, converged = Descent(problem, losses, 1e-14).solve(lambdas)
     assert converged and paths[:, 1:, -1].any()
     for k, step in [(0, 5), (1, 30), (3, 59)]:

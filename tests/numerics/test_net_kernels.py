@@ -28,10 +28,6 @@ def test_products_in_lanes_equal_dense_ones(rng, store, width):
     literal = [np.triu(x.T * weights @ x).ravel() for weights in left.T]
     np.testing.assert_allclose(upper.T, literal, atol=1e-12)
 
-    bins, weights, sums = rng.integers(0, 4, 20), rng.random(20), np.zeros((4, 6))
-    lanes._add_to_bins(*stored[:4], bins, weights, sums)
-    np.testing.assert_allclose(sums, [weights * (bins == b) @ x for b in range(4)], atol=1e-12)
-
 
 def test_normal_log_densities_equal_scipys(rng):
     y, row, eta = rng.normal(size=9), rng.integers(0, 4, 9), rng.normal(size=(4, 10))

@@ -94,7 +94,7 @@ class Cox(Family):
 
     @staticmethod
     def mean(eta: np.ndarray) -> np.ndarray:
-        return np.exp(np.minimum(eta, 300))
+        return np.exp(eta if np.max(eta, initial=0) <= 300 else np.minimum(eta, 300))
 
     @classmethod
     def draw(cls, eta: np.ndarray, rng: np.random.Generator, **follow_up: float) -> dict[str, Any]:
@@ -136,7 +136,8 @@ class Cox(Family):
     def hessian(self, x: Matrix, eta: np.ndarray, at: Evaluation) -> np.ndarray:
         risk = np.exp(eta - eta.max())
         deaths, at_risk = self.deaths_and_risk(risk)
-        means = self.sums_at_risk(x, risk) * (np.sqrt(deaths) / at_risk)[:, None]
+        means = self.sums_at_risk(x, risk)
+        means *= (np.sqrt(deaths) / at_risk)[:, None]
         return x.gram(at.curvature) - means.T @ means
 
     def hessian_slope(self, x: Matrix, eta: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -15,8 +15,9 @@ from pykir.numerics.families.cox import Breslow, Cox
 from pykir.numerics.families.gaussian import Gaussian
 from pykir.numerics.lanes import LANES, Sparse, padded
 from pykir.numerics.losses import FoldLosses, Split
+from pykir.numerics.matrix import dense
 from pykir.numerics.ragged import offsets_of
-from pykir.numerics.risk_sets import risk_set_means, sums_by_step
+from pykir.numerics.risk_sets import partial_likelihood, risk_set_means, sums_by_step
 
 _LARGEST = 300.0  # exponent
 _BLOCK = 2_048  # rows whose lanes stay in the cache from one operation to the next
@@ -56,17 +57,13 @@ class _InLanes(FoldLosses):
     def _by_regression(self, lanes: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(lanes.T[: self.count])
 
-    def _columns(self, columns: np.ndarray) -> Sparse:
-        is_all = len(columns) == self.x.width
-        return self.design if is_all else Sparse.of(self.x.distinct[:, columns])
-
-    def _grams(self, weights: np.ndarray, design: Sparse) -> np.ndarray:
+    def _grams(self, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        x = self._x(columns)
+        design = self.design if x is self.x else Sparse.of(x.distinct)
         grams = self._by_regression(design.half_grams(weights))
-        for gram in grams:
-            diagonal = gram.diagonal().copy()
-            gram += gram.T
-            np.fill_diagonal(gram, diagonal)
-        return grams
+        diagonal = np.arange(len(columns))
+        grams[:, diagonal, diagonal] /= 2
+        return grams + grams.transpose(0, 2, 1)
 
 
 class _GaussianFolds(_InLanes):
@@ -79,7 +76,7 @@ class _GaussianFolds(_InLanes):
         self.origin = np.zeros(self.x.width)
         self.origin[0] = self.family.null_intercept
         self.y = self.family.y - self.origin[0]
-        self.gram = self._grams(self._trained(1.0), self.design)
+        self.gram = self._grams(self._trained(1.0), np.arange(self.x.width))
         self.cross = self._by_regression(self.design.tdot(self._trained(self.y)))
         self.square = self._means(self.y**2)
         self.null_intercepts = self.origin[0] + self.cross[:, 0]
@@ -112,11 +109,14 @@ def _normal_log_densities(
     constant: np.ndarray,
     found: np.ndarray,
 ) -> None:
+    half = np.empty(LANES)
     for lane in range(LANES):
-        half, peak = 0.5 / variance[lane], constant[lane]
-        for i in range(len(y)):
-            residual = y[i] - eta[np.uint64(row[i]), lane]
-            found[i, lane] = peak - half * residual * residual
+        half[lane] = 0.5 / variance[lane]
+    for i in range(len(y)):
+        own, observed = np.uint64(row[i]), y[i]
+        for lane in range(LANES):
+            residual = observed - eta[own, lane]
+            found[i, lane] = constant[lane] - half[lane] * residual * residual
 
 
 class _BinomialFolds(_InLanes):
@@ -151,7 +151,7 @@ class _BinomialFolds(_InLanes):
     def hessians(self, columns: np.ndarray) -> np.ndarray:
         mean = np.vstack(self.means)
         mean *= 1 - mean
-        return self._grams(np.multiply(mean, self.total, out=mean), self._columns(columns))
+        return self._grams(np.multiply(mean, self.total, out=mean), columns)
 
     def density_rows(self, k: int) -> np.ndarray:
         design, row = self.split.held_designs[k]
@@ -192,8 +192,8 @@ class _CoxFolds(_InLanes):
             for k, own in enumerate(self._by_regression(self.unit_weight))
         ]
         self.dying = self._by_regression(design.tdot(self._trained(family.y)))
-        self.null_intercepts, flat = np.zeros(self.count), np.zeros(len(example))
-        self.explicable = np.array([own(flat).value - own.saturated for own in self.training])
+        self.null_intercepts, self.flat = np.zeros(self.count), np.zeros(len(example))
+        self.explicable = np.array([own(self.flat).value - own.saturated for own in self.training])
         total = self._trained(1.0)
         square = design._replace(values=design.values**2).tdot(total)
         self.varies = self._by_regression(square - design.tdot(total) ** 2 > 1e-13 * square)
@@ -203,20 +203,22 @@ class _CoxFolds(_InLanes):
     def __call__(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
         self.risk = self.family.mean(self.design.dot(padded(beta.T)))
         self.unit_risk = self._by_regression(self.units.dot(self.risk))
-        value, hazard = -np.vdot(beta, self.dying), np.zeros(self.unit_weight.shape)
-        for k, own in enumerate(self.training):
-            deaths, at_risk = own.deaths_and_risk(self.unit_risk[k])
-            value += deaths @ np.log(at_risk)
-            hazard[:, k] = own.sums_by_row((deaths / at_risk)[:, None])[:, 0]
-        self.expected = self.risk * self.units.tdot(hazard * self.unit_weight)
+        value, hazard = -np.vdot(beta, self.dying), np.zeros(self.unit_weight.shape[::-1])
+        for k, (own, risk) in enumerate(zip(self.training, self.unit_risk, strict=True)):
+            of_risk_sets, _, expected = partial_likelihood(
+                own.sets, own.y, own.weights, self.flat, risk
+            )
+            value += of_risk_sets
+            np.divide(expected, risk.clip(1e-300), out=hazard[k])
+        self.expected = self.risk * self.units.tdot(np.ascontiguousarray(hazard.T))
         return float(value), self._by_regression(self.design.tdot(self.expected)) - self.dying
 
     def hessians(self, columns: np.ndarray) -> np.ndarray:
-        split, family, design = self.split, self.family, self._columns(columns)
-        grams, rows = self._grams(self.expected, design), design.rows(split.index)
+        split, family, x = self.split, self.family, self._x(columns)
+        grams = self._grams(self.expected, columns)
         for k, own in enumerate(self.training):
             mass = family.weights * self.share[:, k][split.fold] * self.risk[:, k][split.index]
-            in_group = rows.binned(family.group, mass, 2 * len(family.events))
+            in_group = dense(x.binned(family.group, mass, 2 * len(family.events)))
             means = risk_set_means(own.sets, own.y, own.weights, self.unit_risk[k], in_group)
             grams[k] -= means.T @ means
         return grams

@@ -62,17 +62,25 @@ class _NetStep:
     """The M-step at one λ. The penalty is fixed on the scale of the log-likelihood, so the
     solver's λ follows σ²."""
 
-    def __init__(self, problem: Problem, tuning: Tuning, losses: Losses, strength: float) -> None:
-        self.problem, self.backend, self.solved = problem, tuning.backend, True
-        self.tolerance, self.strength = min(1e-15, tuning.tolerance**2 / 100), strength
+    def __init__(self, problem: Problem, tuning: Tuning, losses: Losses, start: np.ndarray) -> None:
+        tolerance = min(1e-15, tuning.tolerance**2 / 100)
+        self.solver = tuning.backend.solver(problem, losses, tolerance, start)
         (self.lasso,), (self.ridge,) = problem.penalties_of(losses)
+        self.losses, self.strength, self.solved = losses, 0.0, True
+
+    def begin(self, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+        """Fixes the penalty at this λ, and gives the coefficients and nuisance parameters there."""
+        family, beta = self.losses.family, self.solver.solve(np.array([penalty]))[0][0, :, 0]
+        nuisance = family.best_nuisance(self.losses.x.dot(beta))
+        self.strength = penalty * family.weights.sum() / family.dispersion(nuisance)
+        return beta, nuisance
 
     def __call__(
         self, family: Family, x: Matrix, coefficients: np.ndarray, dispersion: float
     ) -> np.ndarray:
-        solver = self.backend.solver(self.problem, Losses(family, x), self.tolerance, coefficients)
+        self.solver.restart(Losses(family, x), coefficients[None])
         penalty = self.strength * dispersion / family.weights.sum()
-        path, self.solved = solver.solve(np.array([penalty]))
+        path, self.solved = self.solver.solve(np.array([penalty]))
         return path[0, :, 0]
 
     def penalty(self, coefficients: np.ndarray) -> float:
@@ -120,7 +128,7 @@ def _penalize(model: Model, tuning: Tuning) -> Penalized:
     losses = Losses(*model.weighted(weights).condensed(model.x))
     is_wide = (losses.family.weights > NEGLIGIBLE).sum() < len(own)
     lambdas = Descent(problem, losses, 1e-12).lambdas(bool(is_wide))
-    is_certain = len(weights) == len(fold)
+    is_certain, objectives = len(weights) == len(fold), list[float]()
     for _ in track(range(_ROUNDS), "Cross-validating"):
         curve, path, is_solved = _cross_validate(problem, tuning, held_out, weights, lambdas)
         if abs(curve.choice(tuning.rule) - chosen) <= 1:
@@ -128,16 +136,14 @@ def _penalize(model: Model, tuning: Tuning) -> Penalized:
         chosen, used, solved = curve.choice(tuning.rule), curve, is_solved
         folds = Folds(problem, weights, fold)
         losses = Losses(*model.weighted(weights).condensed(model.x))
-        solver = tuning.backend.solver(problem, losses, 1e-12, path[:, chosen])
-        beta, family = solver.solve(lambdas[chosen : chosen + 1])[0][0, :, 0], losses.family
-        at = Parameters(at.frequency, beta, family.best_nuisance(losses.x.dot(beta)))
-        strength = lambdas[chosen] * family.weights.sum() / family.dispersion(at.nuisance)
-        step = _NetStep(problem, tuning, losses, strength)
-        fit = joint_em.maximise(model, step, at, 1e-4)
-        at, weights = fit.parameters, fit.expectation.weights
-        if is_certain or not chosen:  # another round would see the same weights
+        step = _NetStep(problem, tuning, losses, path[:, chosen])
+        at = Parameters(at.frequency, *step.begin(lambdas[chosen]))
+        if is_certain:  # another round would see the same weights
             break
-    objectives = fit.objectives
+        fit = joint_em.maximise(model, step, at, 1e-4)
+        at, weights, objectives = fit.parameters, fit.expectation.weights, fit.objectives
+        if not chosen:  # likewise, as nothing entered
+            break
     fit = joint_em.maximise(model, step, at, 10 * tuning.tolerance)
     fit = replace(
         fit,
