@@ -1,7 +1,7 @@
 """A design matrix that may be sparse, and whose rows may repeat."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,10 @@ _NARROW, _SMALL = 128, 2_000_000  # columns and entries, up to which sums of spa
 class Matrix:
     distinct: Any  # an array or a CSR array
     index: np.ndarray | None = None  # row → row of `distinct`; None if they are the same
+
+    _last: list[Any] = field(
+        default_factory=lambda: [(None, None)], init=False, repr=False, compare=False
+    )
 
     @classmethod
     def of(cls, rows: Any, index: np.ndarray | None = None) -> "Matrix":
@@ -55,8 +59,13 @@ class Matrix:
         return self.distinct if self.index is None else self.distinct[self.index]
 
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
-        product = self.distinct @ coefficients
-        return product if self.index is None else product.take(self.index, axis=0, mode="clip")
+        if self.index is None:
+            return self.distinct @ coefficients
+        # A cycle of the EM asks for each product several times.
+        key, (known, product) = (coefficients.shape, coefficients.tobytes()), self._last[0]
+        if key != known:
+            self._last[0] = key, (product := self.distinct @ coefficients)
+        return product.take(self.index, axis=0, mode="clip")
 
     def tdot(self, values: np.ndarray) -> np.ndarray:
         return self._transposed @ self._summed(values)

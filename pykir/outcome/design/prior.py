@@ -66,14 +66,35 @@ class Prior:
     @cached_property
     def held_counts(self) -> np.ndarray:
         """From the pairs with the collapsed haplotype, whose probabilities stay as they are."""
-        e, held = self.posterior, self.posterior.probability * ~self.posterior.has_alleles
+        e = self.posterior
+        if not self.is_reestimated:
+            return np.zeros(len(e.haplotypes))
+        held = e.probability * ~e.has_alleles
         counts = expected_counts(e.pairs, held, e.people * self.is_free, len(e.haplotypes))
         counts[COLLAPSED] = 0
         return counts
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        return np.flatnonzero(self.held_counts)
+
+    @cached_property
+    def free_haplotypes(self) -> np.ndarray:
+        """Those whose frequencies the outcome model estimates anew."""
+        (pair, owner), pairs, is_used = (
+            self.needed_pairs,
+            self.posterior.pairs,
+            self.held_counts > 0,
+        )
+        pair = pair[self.is_free[owner]]
+        is_used[pairs.first[pair]] = is_used[pairs.second[pair]] = True
+        return np.flatnonzero(is_used)
 
     def thinned(self, most: int, rng: np.random.Generator) -> "Prior":
         """With about `most` pairs per fixed pattern: a sample stands in for the improbable."""
         e = self.posterior
         bar = np.where(self.is_free | (e.pairs.sizes <= most), 0, 1 / most)
+        if not bar.any():
+            return self
         pairs, probability = thinned(e.pairs, e.probability, bar, rng)
         return replace(self, posterior=replace(e, pairs=pairs, probability=probability))

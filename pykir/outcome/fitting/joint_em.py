@@ -13,7 +13,7 @@ from pykir.numerics.families.base import Family
 from pykir.numerics.fixed_point import FixedPoint
 from pykir.numerics.matrix import Matrix
 from pykir.outcome.design.model import Model
-from pykir.outcome.design.rows import FIXED, Expectation
+from pykir.outcome.design.rows import Expectation
 
 MAX_CYCLES = 1_500
 TOLERANCE = 1e-7
@@ -89,11 +89,8 @@ class JointFit:
 def starting_values(model: Model) -> Parameters:
     """No effects, and the fit without outcome mixed with 1% of uniform: EM cannot revive a zero."""
     frequency = model.prior_frequency.copy()
-    if model.rows.prior.is_reestimated:
-        classes, used = model.rows.layout.classes, np.zeros(len(frequency), dtype=bool)
-        used[classes.first] = used[classes.second] = True
-        used[FIXED] = False
-        frequency[used] = 0.99 * frequency[used] + 0.01 * frequency[used].sum() / max(used.sum(), 1)
+    if len(free := model.rows.prior.free_haplotypes):
+        frequency[free] = 0.99 * frequency[free] + 0.01 * frequency[free].mean()
     family = model.weighted(model.without_outcome.weights)
     coefficients = np.zeros(model.x.width)
     coefficients[:1] = family.null_intercept
@@ -112,65 +109,54 @@ def carried_over(fit: JointFit, model: Model) -> Parameters:
 
 def expect(model: Model, at: Parameters) -> Expectation:
     """The E-step. Its log-likelihood is on the scale of the reconstruction's."""
-    prior = model.rows.prior
     found = model.rows.expect(at.frequency, model.log_density(at.coefficients, at.nuisance))
-    change = found.log_likelihood - model.without_outcome.log_likelihood
-    if prior.is_reestimated:
-        change += prior.held_counts @ np.log(at.frequency / model.prior_frequency)
+    prior, change = model.rows.prior, found.log_likelihood - model.without_outcome.log_likelihood
+    if len(held := prior.held):
+        change += prior.held_counts[held] @ np.log(at.frequency[held] / model.prior_frequency[held])
     return Expectation(prior.posterior.log_likelihood + change, *found[1:])
 
 
-def _improved(model: Model, m_step: MStep, at: Parameters, found: Expectation) -> Parameters:
-    frequency, prior = at.frequency, model.rows.prior
-    if prior.is_reestimated:
-        frequency = _normalised(model, np.maximum(found.counts + prior.held_counts, FLOOR))
-    family, x = model.weighted(found.weights).condensed(model.x)
-    coefficients = m_step(family, x, at.coefficients, family.dispersion(at.nuisance))
-    nuisance = family.best_nuisance(x.dot(coefficients))
-    return Parameters(frequency, coefficients, nuisance)
-
-
-def _normalised(model: Model, counts: np.ndarray) -> np.ndarray:
-    """The collapsed haplotype's frequency is held, and the others share the rest."""
-    held = model.rows.prior.posterior.frequency[COLLAPSED]
-    frequency = counts * ((1 - held) / counts[1:].sum())
-    frequency[FIXED] = 1.0
-    return frequency
-
-
 class _Cycles(FixedPoint):
-    """On one vector: the frequencies if they are free, the coefficients, and the nuisance."""
+    """On one vector: the frequencies that are `free`, the coefficients, and the nuisance."""
 
     reach, growth, least_stride = 2.0, 3.0, 1.05
 
     def __init__(self, model: Model, m_step: MStep, start: Parameters) -> None:
-        self.model, self.m_step, self.x = model, m_step, np.zeros(0)
-        self.positive = self.free = len(start.frequency) * model.rows.prior.is_reestimated
+        self.model, self.m_step, self.start, self.x = model, m_step, start, np.zeros(0)
+        self.free, prior = model.rows.prior.free_haplotypes, model.rows.prior
+        self.positive, self.held = len(self.free), prior.held_counts[self.free]
+        # The collapsed haplotype's frequency is held, and the others share the rest.
+        self.total = 1 - prior.posterior.frequency[COLLAPSED]
         self.per_sd = model.spread / np.sqrt(model.family.dispersion(start.nuisance))
         nuisance = np.ones(len(start.nuisance)) / max(len(start.nuisance), 1) ** 0.5
-        self.scale = np.concatenate([np.full(self.free, 3.0), self.per_sd, nuisance])
-
-    def vector(self, at: Parameters) -> np.ndarray:
-        return np.concatenate([at.frequency[: self.free], *at[1:]])
+        self.scale = np.concatenate([np.full(self.positive, 3.0), self.per_sd, nuisance])
+        self.objective(np.concatenate([start.frequency[self.free], *start[1:]]))
 
     def objective(self, x: np.ndarray) -> float:
         if x is not self.x:
-            frequency = x[: self.free] if self.free else self.model.prior_frequency
-            end = self.free + self.model.x.width
-            self.x, self.at = x, Parameters(frequency, x[self.free : end], x[end:])
+            frequency, end = self.start.frequency, self.positive + self.model.x.width
+            if self.positive:
+                frequency = frequency.copy()
+                frequency[self.free] = x[: self.positive]
+            self.x, self.at = x, Parameters(frequency, x[self.positive : end], x[end:])
             self.found = expect(self.model, self.at)
         return self.found.log_likelihood - self.m_step.penalty(self.at.coefficients)
 
     def step(self, x: np.ndarray) -> np.ndarray:
-        self.objective(x)
-        return self.vector(_improved(self.model, self.m_step, self.at, self.found))
+        if x is not self.x:
+            self.objective(x)
+        (_, beta, nuisance), model = self.at, self.model
+        family, rows = model.weighted(self.found.weights).condensed(model.x)
+        beta = self.m_step(family, rows, beta, family.dispersion(nuisance))
+        counts = np.maximum(self.found.counts[self.free] + self.held, FLOOR)
+        return self.feasible(np.concatenate([counts, beta, family.best_nuisance(rows.dot(beta))]))
 
     def measured(self, x: np.ndarray) -> np.ndarray:
         return x * self.scale
 
     def feasible(self, x: np.ndarray) -> np.ndarray:
-        if self.free:
-            x[: self.free] = _normalised(self.model, x[: self.free])
+        if self.positive:
+            x[: self.positive] *= self.total / x[: self.positive].sum()
         return x
 
     def steps_left(self, stride: float) -> float:
@@ -185,10 +171,13 @@ def maximise(
     interrupt: Callable[[JointFit], bool] | None = None,
 ) -> JointFit:
     """The objective never falls."""
+
+    if not model.rows.prior.is_reestimated:
+        start = start._replace(frequency=model.prior_frequency)
     em, earlier = _Cycles(model.merged, m_step, start), start.coefficients
-    objectives = [em.objective(x := em.vector(start))]
+    objectives = [em.objective(em.x)]
     for cycle in range(1, MAX_CYCLES + 1):
-        x, converged = em.cycle(x, tolerance)
+        x, converged = em.cycle(em.x, tolerance)
         objectives.append(em.objective(x))
         if cycle % _WINDOW == 0:
             # Frequencies of haplotypes seen once can drift for ever along a flat likelihood.
