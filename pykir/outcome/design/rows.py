@@ -141,6 +141,10 @@ class PersonRows:
             weights = (weights[layer.group] * share)[layer.node]
         return Expectation(total, weights, counts, prior)
 
+    def relative_density(self, log_density: np.ndarray) -> np.ndarray:
+        """Of the layout's rows, to each person's largest."""
+        return np.exp(_relative(self.summed(log_density)[0], self.layout.person_rows)[0])
+
     def _class_priors(self, frequency: np.ndarray) -> np.ndarray:
         return _summed_priors(len(self.layout.classes.offsets) - 1, frequency, *self._pairs)
 

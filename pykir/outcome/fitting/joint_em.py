@@ -14,10 +14,12 @@ from pykir.numerics.fixed_point import FixedPoint
 from pykir.numerics.matrix import Matrix
 from pykir.outcome.design.model import Model
 from pykir.outcome.design.rows import Expectation
+from pykir.outcome.fitting.frequency_step import best_frequencies
 
 MAX_CYCLES = 1_500
 TOLERANCE = 1e-7
 _WINDOW = 100
+_FREQUENCY_STEP = 20  # cycles
 _COSTLY_HESSIAN = 100_000  # multiplications
 
 
@@ -151,6 +153,13 @@ class _Cycles(FixedPoint):
         counts = np.maximum(self.found.counts[self.free] + self.held, FLOOR)
         return self.feasible(np.concatenate([counts, beta, family.best_nuisance(rows.dot(beta))]))
 
+    def with_best_frequencies(self, x: np.ndarray, tolerance: float) -> np.ndarray:
+        before, (frequency, *others) = self.objective(x), self.at
+        log_density = self.model.log_density(*others)
+        frequency = best_frequencies(self.model.rows, frequency, log_density, tolerance)
+        moved = np.append(frequency[self.free], x[self.positive :])
+        return moved if self.objective(moved) >= before else x
+
     def measured(self, x: np.ndarray) -> np.ndarray:
         return x * self.scale
 
@@ -178,6 +187,8 @@ def maximise(
     objectives = [em.objective(em.x)]
     for cycle in range(1, MAX_CYCLES + 1):
         x, converged = em.cycle(em.x, tolerance)
+        if em.positive and not converged and cycle % _FREQUENCY_STEP == 0:
+            x = em.with_best_frequencies(x, tolerance)
         objectives.append(em.objective(x))
         if cycle % _WINDOW == 0:
             # Frequencies of haplotypes seen once can drift for ever along a flat likelihood.
