@@ -83,7 +83,7 @@ class Matrix:
         """Each column's weighted mean and standard deviation; exactly 0 for a constant."""
         x, share = self.distinct, self._summed(weights) / weights.sum()
         mean = self._transposed @ share
-        square = (x * x).T @ share
+        square = (x * x).T @ share if sparse.issparse(x) else np.einsum("i,ij,ij->j", share, x, x)
         variance = square - mean**2
         return mean, np.sqrt(np.where(variance > 1e-13 * square, variance, 0))
 
@@ -101,6 +101,8 @@ class Matrix:
 
     def cross(self, other: "Matrix", weights: np.ndarray) -> Any:
         """X′WY, for another matrix with as many rows."""
+        if other.index is None and self.index is not None and sparse.issparse(other.distinct):
+            return other.cross(self, weights).T  # without a dense copy of every row
         index = np.arange(len(weights)) if other.index is None else other.index
         return (other._transposed @ self.binned(index, weights, other.distinct.shape[0])).T
 

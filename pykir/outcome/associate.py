@@ -184,15 +184,17 @@ def associate(
     return result
 
 
-def with_terms(alleles: Association, terms: str, **changes: Any) -> Association:
-    """Another of `MODELS` for the people of this model of alleles, without reading them again."""
-    settings = alleles.settings | {"terms": terms, "penalized": terms == "penalized"} | changes
+def with_terms(alleles: Association, terms: str, candidates: Sequence[str] = ()) -> Association:
+    """Another of `MODELS` for the people of this model of alleles, without reading them again. Of
+    candidate haplotypes, the first is the reference."""
+    settings = alleles.settings | {"terms": terms, "penalized": terms == "penalized"}
+    if candidates:
+        settings |= {"candidates": list(candidates), "reference": list(candidates[:1])}
     model = alleles.joint.model
     people = _People(
         alleles.panel, alleles.prior, alleles.table, model.rows.prior, model.data, alleles.left_out
     )
-    plain = None if changes or terms != "stepwise" else alleles.unselected
-    return _fitted(people, [], settings, plain)
+    return _fitted(people, [], settings, alleles.unselected)
 
 
 class _People(NamedTuple):
@@ -247,20 +249,25 @@ def _fitted(
     def build(own: list[Any]) -> Model:
         return Model.of(prior, data, coded(own))
 
-    model = of_alleles.fit.model if of_alleles else build(found)
     chosen, tol = list[Count](), settings["tol"]
     fitted: dict[str, Any]
     if penalized:
         backend = Glmnet if settings["backend"] == "r" else ElasticNet
         alpha, rule, folds, seed = (settings[k] for k in ("alpha", "lambda_rule", "folds", "seed"))
-        net = penalize(model, Tuning(alpha, rule, folds, seed, backend, tol))
+        net = penalize(build(found), Tuning(alpha, rule, folds, seed, backend, tol))
         fitted = {"joint": net.fit, "likelihood": None, "aliases": net.aliases}
         fitted |= {"folds": net.folds, "penalty": net.penalty, "cross_validation": net.curve}
         notes += [ON_EXPECTATIONS] * net.is_on_expectations
     else:
-        best = plain = of_alleles or maximum_likelihood(model, None, tol)
-        if (kind, coding) == ("haplotypes", "additive") and data.family.is_linear and found:
-            best = plain = second_start.best_of_two(plain, model, found, catalogue, build, tol)
+        if kind == "stepwise" and of_alleles:
+            best = of_alleles
+        else:
+            best = maximum_likelihood(model := build(found), None, tol)
+            if (kind, coding) == ("haplotypes", "additive") and data.family.is_linear and found:
+                best = second_start.best_of_two(
+                    best, model, found, catalogue, build, tol, of_alleles
+                )
+        plain = best
         if kind == "stepwise":
             best, chosen = stepwise.select(catalogue, plain, build, settings["stepwise_p"], tol)
         fitted = {"joint": best.fit, "likelihood": best, "aliases": best.aliases}

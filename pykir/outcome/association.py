@@ -16,6 +16,7 @@ from pykir.core.folders import PathLike
 from pykir.core.output import filled_tables, save_result, staged
 from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.cohort import Groups
+from pykir.haplotypes.labels import haplotype_labels
 from pykir.haplotypes.reconstruction import Panel, Reconstruction
 from pykir.haplotypes.storage import write_panel
 from pykir.numerics.significance import false_discovery, holm
@@ -30,7 +31,7 @@ from pykir.outcome.inference import imputation
 from pykir.outcome.inference.absolute_risk import RiskModel, pooled_risks
 from pykir.outcome.inference.coefficients import in_order, labelled, notes
 from pykir.outcome.inference.estimates import FLAT, Estimates
-from pykir.outcome.inference.informed_posterior import informed
+from pykir.outcome.inference.informed_posterior import frequency_shift, informed
 from pykir.outcome.inference.prediction import (
     after_haplotypes_of,
     like,
@@ -48,7 +49,7 @@ from pykir.outcome.summary import (
     readable,
     unbounded_caution,
 )
-from pykir.popgen.divergence import divergence
+from pykir.popgen.divergence import aligned_divergence
 from pykir.scores.expectation import Hla, read_hla
 from pykir.scores.ligand_alleles import SIDES
 from pykir.scores.score import Score
@@ -230,27 +231,19 @@ class Association(Displayed):
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Each haplotype's frequency without and with the outcome."""
-        start = self.prior
-        if start.outcome_prior.posterior is not start.posterior:  # else its labels are reused
-            start = replace(start, posterior=start.outcome_prior.posterior)
-        both = {
-            "without_outcome": start.frequencies,
-            "with_outcome": self.reconstruction.frequencies,
-        }
-        table = (
-            pd.DataFrame(both)
-            .fillna(0.0)
-            .sort_values("without_outcome", ascending=False, kind="stable")
-        )
-        return table.assign(
-            difference=table["with_outcome"] - table["without_outcome"]
-        ).reset_index()
+        states, before, after = self._frequencies
+        labels = haplotype_labels(self.prior.locus_states, states).to_pandas()
+        both = {"without_outcome": before, "with_outcome": after, "difference": after - before}
+        return pd.DataFrame({"haplotype": labels} | both)
 
     @property
     def divergence(self) -> float:
         """Kullback-Leibler, in bits, from the frequencies without the outcome to those with it."""
-        table = self.comparison
-        return divergence(table["without_outcome"], table["with_outcome"], len(self.prior.ids))
+        return aligned_divergence(*self._frequencies[1:], len(self.prior.ids))
+
+    @cached_property
+    def _frequencies(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return frequency_shift(self.prior.outcome_prior.posterior, self.reconstruction.posterior)
 
     def impute(self, m: int = 20, seed: int = 0) -> imputation.Imputations:
         """Draw diplotypes given the outcome, for software that needs them certain.
@@ -476,7 +469,7 @@ class Association(Displayed):
     def __repr__(self) -> str:
         events = "".join(f", {count:,} with {name}" for name, count in self.events.items())
         sigma = "" if self.sigma is None else f", σ {self.sigma:.3f}"
-        shown, largest = self.overview(), self.comparison["difference"].abs().max()
+        shown, largest = self.overview(), np.abs(np.subtract(*self._frequencies[1:])).max()
         donors = self.joint.model.data.donors.nunique()
         who = f"transplants from {donors:,} donors" if self.settings["donor"] else "people"
         parts = [

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from pykir.calls.reader import read_calls
 from pykir.core.errors import silenced
+from pykir.core.garbage import paused_gc
 from pykir.core.runtime import single_threaded
 from pykir.haplotypes.diplotypes import pattern_copies
 from pykir.haplotypes.labels import haplotype_labels, locus_column
@@ -81,6 +82,7 @@ class _Part(NamedTuple):
     converged: bool
 
 
+@paused_gc()
 @single_threaded()
 @silenced()
 def replicate(task: Task) -> pa.Table:
@@ -149,9 +151,9 @@ class _Run:
         if terms == "alleles":
             found = self.task.associate(self.fit, self.cohort)
         elif terms == "haplotypes":
-            known, listed = set(self.haplotypes["haplotype"]), self.truth.candidates
-            chosen = {"candidates": [h for h in listed if h in known], "reference": listed[:1]}
-            found = with_terms(self.association("alleles"), terms, **chosen)
+            known, (first, *others) = set(self.haplotypes["haplotype"]), self.truth.candidates
+            listed = [first, *(label for label in others if label in known)]
+            found = with_terms(self.association("alleles"), terms, listed)
         else:
             found = with_terms(self.association("alleles"), terms)
         return self._associations.setdefault(terms, found)

@@ -96,6 +96,13 @@ class Links:
         """Of each donor."""
         return np.unique(self.donor, return_index=True)[1]
 
+    @cached_property
+    def shares_nothing(self) -> bool:
+        """Each row has a donor of its own, and no term reads HLA."""
+        return len(self.first_rows) == len(self.donor) and not any(
+            own.values.size for own in self.hla
+        )
+
     def expanded(self, classes: np.ndarray) -> Expansion:
         """`classes` says how many each donor has."""
         donors, recipients = self.hla

@@ -26,10 +26,12 @@ class Meaning(NamedTuple):
     compared_with: str
 
 
-def _of_score(term: Score, coding: str, catalogue: Catalogue) -> Meaning:
+def _of_score(
+    term: Score, coding: str, catalogue: Catalogue, feature: Score | None = None
+) -> Meaning:
     own = re.fullmatch(r"(\w+)\(.+\)", term.name)
     coding = own[1] if own else coding
-    feature = feature_terms(catalogue).get(term.name.lower())
+
     if feature and feature.is_yes_or_no:
         return Meaning("yes or no", f"not {term.name}")
     if coding in _CODED:
@@ -87,7 +89,9 @@ def of_slopes(
     found = {}
     for slope in slopes:
         each = [
-            _of_rule(rules[term.name]) if term.name in rules else _of_score(term, coding, catalogue)
+            _of_rule(rules[term.name])
+            if term.name in rules
+            else _of_score(term, coding, catalogue, feature_terms(catalogue).get(term.name.lower()))
             for term in slope.genetic
         ]
         units = [own.unit for own in each]

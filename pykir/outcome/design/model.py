@@ -19,6 +19,7 @@ from pykir.outcome.design.prior import Prior
 from pykir.outcome.design.rows import FIXED, Expectation, PersonRows
 from pykir.scores.score import Score
 
+_CERTAIN = 1e-6
 _LEAST_DISTINCT = 0.05  # squared copies by which a term must differ from what others explain
 
 
@@ -123,6 +124,12 @@ class Model:
     @cached_property
     def without_outcome(self) -> Expectation:
         return self.rows.expect(self.prior_frequency, np.zeros(len(self.rows.person)))
+
+    @cached_property
+    def is_certain(self) -> bool:
+        """Whether the calls leave nobody's terms in doubt."""
+        surest = np.maximum.reduceat(self.without_outcome.weights, self.rows.offsets[:-1])
+        return bool((surest / self.rows.weight).min() > 1 - _CERTAIN)
 
     @cached_property
     def spread(self) -> np.ndarray:

@@ -69,7 +69,7 @@ class PersonRows:
             classes, pattern_classes, silent, prior.pattern, prior.share[prior.pattern], person_rows
         )
         offsets, states, layers = person_rows, tuple[np.ndarray, ...](), tuple[Layer, ...]()
-        if prior.links:
+        if prior.links and not prior.links.shares_nothing:
             offsets, nth, states, layers = prior.links.expanded(np.diff(person_rows))
             first_class = pattern_classes[prior.pattern[prior.links.donor]]
             row_class = np.repeat(first_class, np.diff(offsets)) + nth
@@ -107,7 +107,7 @@ class PersonRows:
 
     def ligands(self, rows: Any = slice(None)) -> dict[str, np.ndarray]:
         """The columns that come from HLA, in these rows."""
-        hla = self.prior.links.hla if self.prior.links else ()
+        hla = self.prior.links.hla if self.prior.links and self.states else ()
         return {
             name: own.values[name].to_numpy()[state[rows]]
             for own, state in zip(hla, self.states, strict=True)

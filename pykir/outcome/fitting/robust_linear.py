@@ -24,7 +24,7 @@ from pykir.outcome.fitting.information import Uncertainty, copy_scores
 from pykir.outcome.fitting.joint_em import JointFit, Parameters
 
 NORMALITY_LEVEL = 0.05
-_CERTAIN = 1e-6
+
 _POOLED_PEOPLE = 10
 _POORLY_KNOWN, _FEW_KNOWN = 0.5, 100  # a share of the information, and the people that it is worth
 _HARDLY_KNOWN = 0.2
@@ -33,10 +33,7 @@ _LEAST_TOLERANCE = 1e-6
 
 
 def _may_misread(model: Model) -> bool:
-    rows = model.rows
-    surest = np.maximum.reduceat(model.without_outcome.weights, rows.offsets[:-1])
-    is_certain = (surest / rows.weight).min() > 1 - _CERTAIN
-    return model.family.is_linear and not rows.prior.is_reestimated and not is_certain
+    return model.family.is_linear and not model.rows.prior.is_reestimated and not model.is_certain
 
 
 def _information_kept(model: Model, gram: np.ndarray) -> np.ndarray:
@@ -65,8 +62,8 @@ def misreads_residuals(normal: JointFit) -> bool:
     if not _may_misread(model):
         return False
     z = model.family.residuals(model.x.dot(at.coefficients), at.nuisance) * np.exp(-at.nuisance[0])
-    statistic = 0.0
-    for polynomial, variance in ((z**3 - 3 * z, 6), (z**4 - 6 * z**2 + 3, 24)):
+    statistic, square = 0.0, z * z
+    for polynomial, variance in ((z * (square - 3), 6), (square * (square - 6) + 3, 24)):
         each = np.bincount(rows.person, weights * polynomial)
         statistic += each.mean() ** 2 * len(each) / min(each.var(), variance)
     return bool(upper_tail(statistic, 2) < NORMALITY_LEVEL)

@@ -23,13 +23,17 @@ def best_of_two(
     catalogue: Catalogue,
     build: Callable[[list[Count]], Model],
     tol: float,
+    of_alleles: Likelihood | None = None,
 ) -> Likelihood:
     if np.exp(2 * first.fit.parameters.nuisance[0]) > _STRONG * model.data.y.var():
         return first
     alleles = replace(catalogue, references={}, pooled={}).alleles
     if not 0 < len(alleles) <= min(_MOST_ALLELES, len(model.data.y) // 10):
         return first
-    rough = maximum_likelihood(build(alleles), None, max(tol, 1e-4)).fit
+    known = of_alleles.fit.model.columns if of_alleles else []
+    if not of_alleles or [c.term for c in known if c.is_genetic] != [t.name for t in alleles]:
+        of_alleles = maximum_likelihood(build(alleles), None, max(tol, 1e-4))
+    rough = of_alleles.fit
     size = dict(
         zip((c.term for c in rough.model.columns), rough.parameters.coefficients, strict=True)
     )

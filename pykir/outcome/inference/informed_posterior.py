@@ -54,3 +54,15 @@ def informed(fit: JointFit) -> Posterior:
         converged=fit.converged and e.converged,
         iterations=3 * len(fit.objectives),
     )
+
+
+def frequency_shift(
+    before: Posterior, after: Posterior
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The haplotypes' states, commonest first; and their frequencies over all groups in each."""
+    example, row = grouped(*before.haplotypes.T[1:])
+    both = np.array([np.bincount(row, own.counts) for own in (before, after)])
+    both /= 2 * len(before.pattern)
+    order = np.argsort(-both[0], kind="stable")
+    order = order[both.any(axis=0)[order]]
+    return before.haplotypes[example[order], 1:], both[0, order], both[1, order]
