@@ -6,8 +6,8 @@ import pytest
 from kernel_tools import random_pairs, spans
 from scipy import linalg, sparse
 
+from pykir.haplotypes import frequency_em
 from pykir.haplotypes.diplotypes import COLLAPSED, e_step, expected_counts
-from pykir.haplotypes.estimators import frequency_em
 from pykir.haplotypes.search import beam, insertion
 from pykir.haplotypes.standard_errors import _invert_small_blocks
 from pykir.haplotypes.states import Options, state_frequencies

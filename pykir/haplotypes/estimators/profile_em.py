@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pykir.core.runtime import track
+from pykir.haplotypes import frequency_em
 from pykir.haplotypes.cohort import GROUP, Cohort
 from pykir.haplotypes.diplotypes import (
     COLLAPSED,
@@ -14,7 +15,6 @@ from pykir.haplotypes.diplotypes import (
     e_step,
     expected_counts,
 )
-from pykir.haplotypes.estimators import frequency_em
 from pykir.haplotypes.posterior import Posterior
 from pykir.haplotypes.search import insertion
 from pykir.haplotypes.search.phasing import WIDEST, Phased, group_probabilities, phase

@@ -6,8 +6,8 @@ for hundreds of cycles. The EM of the reconstruction follows those few alone, at
 
 import numpy as np
 
+from pykir.haplotypes import frequency_em
 from pykir.haplotypes.diplotypes import COLLAPSED, Diplotypes
-from pykir.haplotypes.estimators import frequency_em
 from pykir.outcome.design.rows import PersonRows
 
 _PASSES = 100  # over all rows: the work that one such step may do

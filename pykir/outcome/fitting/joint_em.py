@@ -122,6 +122,7 @@ class _Cycles(FixedPoint):
     """On one vector: the frequencies that are `free`, the coefficients, and the nuisance."""
 
     reach, growth, least_stride = 2.0, 3.0, 1.05
+    positive: int
 
     def __init__(self, model: Model, m_step: MStep, start: Parameters) -> None:
         self.model, self.m_step, self.start, self.x = model, m_step, start, np.zeros(0)
