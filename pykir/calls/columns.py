@@ -18,6 +18,7 @@ GLANCE = 100  # rows
 _MOST_COLUMNS = 1_000
 _TOKEN = r"(?:[\w.-]+\*)?[A-Za-z0-9:_]+"
 _JOINED = re.compile(rf"{_TOKEN}(\s*/\s*{_TOKEN})*(\s*[+|]\s*{_TOKEN}(\s*/\s*{_TOKEN})*)+")
+_SIGN = r"[*:+|]|^NEG"  # what all cells have that could show a column to be a locus
 _FLOAT = re.compile(r"\d+e\+\d+", re.IGNORECASE)
 FIELDS = re.compile(r"\d{2,3}(:\d{2,3})+[A-Z]?")
 _COPY_SUFFIX = re.compile(r"(.+?)(?:[ ._-]+(a|allele[ ._-]?)?[1-8]|[._][ab])", re.IGNORECASE)
@@ -52,6 +53,8 @@ def _locus_test(table: Table) -> Callable[[int], bool]:
 
         if names_gene(header) or any(map(is_call, sample(table, column, GLANCE))):
             return True
+        if not pc.any(pc.match_substring_regex(table.columns[column], _SIGN)).as_py():
+            return False
         cells = sample(table, column)
         # NEG and POS alone are also how a serostatus is written.
         names = [c for c in cells if not all(map(_is_pos_or_neg, c.split("/")))]

@@ -31,6 +31,7 @@ Group = tuple[Placed, ...]  # joined by ~
 Readings = dict[str, tuple[Call, ...]]
 """Locus → its call in each reading. All have as many readings."""
 _UNTYPED = (NOT_TYPED,)
+_TWO_HAPLOTYPES = re.compile(r"[^+|^?~]+~[^+|^?]+\+[^+|^?]+")
 
 
 class GlParser:
@@ -39,7 +40,7 @@ class GlParser:
         self._certain: dict[str, Placed] = {}  # the parts that are one copy at one locus
         # The same few parts and genotypes make up everybody's strings.
         self._choices, self._groups = cache(self._read_copy), cache(self._read_part)
-        self._at_locus = cache(_at_locus)
+        self._at_locus, self._opposite = cache(_at_locus), cache(_opposite)
 
     def __call__(self, text: str) -> Readings:
         first, _, second = text.partition("+")
@@ -47,11 +48,21 @@ class GlParser:
         if one and other and one[0] == other[0]:  # nearly every block of a large file
             copies = (one[1], other[1]) if one <= other else (other[1], one[1])
             return {one[0]: ((Genotype(copies),),)}
+        if _TWO_HAPLOTYPES.fullmatch(text) and (found := self._two_haplotypes(first, second)):
+            return found
         assignments = text.split("?")
         _check_readings(len(assignments))
         return _either(
             [joined_blocks(list(map(self._block, own.split("^")))) for own in assignments]
         )
+
+    def _two_haplotypes(self, first: str, second: str) -> Readings | None:
+        """As most phased strings are: each has one copy at each of the same loci."""
+        one, other = self._groups(first), self._groups(second)
+        if len(one) > 1 or len(other) > 1 or len(one[0]) != len(other[0]):
+            return None
+        found = dict(map(self._opposite, *sorted([one[0], other[0]])))
+        return found if len(found) == len(one[0]) and all(found.values()) else None
 
     def _block(self, text: str) -> Readings:
         alternatives = text.split("|")
@@ -128,6 +139,12 @@ def _at_locus(
         together = max(map(len, phased), default=0)
         calls.append((Genotype(tuple(sorted(loose)), more, first, second, together),))
     return tuple(calls)
+
+
+def _opposite(one: Placed, other: Placed) -> tuple[str, tuple[Call, ...]]:
+    """The locus and its calls, if these are on different chromosomes; none if at different loci."""
+    held = (one[1],), (other[1],), ()
+    return one[0], _at_locus(one[0], held, False) if one[0] == other[0] else ()
 
 
 def _count(readings: Readings) -> int:

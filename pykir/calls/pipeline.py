@@ -23,6 +23,7 @@ from pykir.calls.grammar import added, combined, is_unknown
 from pykir.calls.parsed import Parsed, Request
 from pykir.calls.tables import Source, Table
 from pykir.core.errors import InputError, as_list, headcount, one_of, some, whole
+from pykir.core.progress import working
 from pykir.region.genes import kir_in, same_locus
 
 _RESERVED = ("id", "haplotype", "frequency", "se", "ci_low", "ci_high", "unusual", "group")
@@ -63,6 +64,7 @@ class Options:
         return Request(source, self.sheet, self.id_column, self.count_column, wanted, merged_into)
 
 
+@working("Reading calls")
 def understand(source: Source, options: Options) -> tuple[Genotypes, Parsed]:
     groups = {} if options.allele_groups is None else read_allele_groups(options.allele_groups)
     request = options.request(source)

@@ -1,6 +1,7 @@
 """The command line. It parses arguments only, and imports the work when a command runs."""
 
 import atexit
+import ctypes
 import gc
 import io
 import os
@@ -20,6 +21,8 @@ from pykir.cli import (
 )
 from pykir.core.errors import InputError, silenced
 from pykir.core.version import __version__
+
+_MOST_HEAPS = -8  # glibc's M_ARENA_MAX
 
 app = typer.Typer(
     help="KIR haplotypes, diplotypes and their effect on outcomes, from ambiguous genotype calls.",
@@ -65,8 +68,19 @@ def _options(
         os.environ["PYKIR_PROGRESS"] = "0"
 
 
-def main(arguments: list[str] | None = None) -> None:
+def _economise() -> None:
+    """For a process that is ours alone, before any library is loaded."""
     atexit.register(gc.freeze)  # collecting numba's objects at exit takes half a second
+    gc.set_threshold(200_000)  # and collecting among them all along, twice that
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the others would only spin
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # to reuse what numpy has freed
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_MOST_HEAPS, 1)  # and what other threads have
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        _economise()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -136,6 +136,9 @@ def numbers(name: str, text: str | None) -> Any:
 
 
 def finish(out: Path, *results: Any, **options: Any) -> None:
+    from pykir.core.garbage import release_memory
+
+    release_memory()
     from pykir.report.bundle import save_all
 
     save_all(out, list(results), **options)

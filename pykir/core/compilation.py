@@ -13,7 +13,6 @@ from types import FunctionType
 from typing import Any
 
 import llvmlite.binding as llvm
-import numba
 import numpy as np
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
@@ -23,11 +22,8 @@ from numba.core.targetconfig import ConfigStack
 
 from pykir.core import allocation
 from pykir.core.garbage import paused_gc
-from pykir.core.kernel_cache import KernelCache
+from pykir.core.kernel_cache import IS_TESTED, KernelCache
 from pykir.core.progress import compiling
-
-# This reaches into numba. A newer one compiles in its own way, until the tests have passed on it.
-_IS_TESTED = numba.version_info.short <= (0, 68)
 
 
 class _Library(JITCodeLibrary):
@@ -81,7 +77,7 @@ def _lean(name: str) -> Iterator[None]:
         cpu_target.target_context.refresh()  # numba's runtime does need its own machine code
         codegen = cpu_target.target_context.codegen()
         before = codegen._library_class
-        codegen._library_class = _Library if _IS_TESTED else before
+        codegen._library_class = _Library if IS_TESTED else before
         try:
             yield
         finally:
@@ -94,7 +90,7 @@ def compile_leanly(compiled: Any) -> None:
     usual, function = compiler.compile, compiler.py_func
 
     def lean(*signature: Any) -> Any:
-        compiler.py_func = _with_lean_numpy(function) if _IS_TESTED else function
+        compiler.py_func = _with_lean_numpy(function) if IS_TESTED else function
         with _lean(compiled.__name__):
             return usual(*signature)
 

@@ -1,13 +1,16 @@
-"""Python's collector of cycles, which scans all objects again and again as they pile up."""
+"""When memory is reclaimed."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import pyarrow as pa
+
 
 @contextmanager
 def paused_gc() -> Iterator[None]:
-    """For work that makes many small objects and keeps them: reading calls, or compiling."""
+    """Reading and compiling keep many small objects, which the collector would scan over and
+    over."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -15,3 +18,8 @@ def paused_gc() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def release_memory() -> None:
+    """Between steps whose needs differ: what one has freed does not fit the next one's arrays."""
+    pa.system_memory_pool().release_unused()

@@ -13,22 +13,26 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
 
-import llvmlite
+import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import config, serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
+from numba.core.runtime import nrt
 
 from pykir.core.cache_folders import cache_folders, is_trusted
 from pykir.core.version import __version__
 
-_VERSIONS = __version__, sys.version, numba.__version__, llvmlite.__version__, np.__version__
+# Our shortcuts reach into numba. A newer one goes its own way, until the tests have passed on it.
+IS_TESTED = numba.version_info.short <= (0, 68)
+_PYTHON = sys.implementation.cache_tag, getattr(sys, "abiflags", "")
+_VERSIONS = __version__, _PYTHON, numba.__version__, llvmlite.__version__, np.__version__
 _LIBRARIES = {"numba", "llvmlite", "numpy", "scipy", *sys.stdlib_module_names}
 
 
@@ -53,7 +57,7 @@ class KernelCache(NullCache):
             with suppress(OSError, zlib.error), (folder / name).open("rb") as file:
                 if is_trusted(os.fstat(file.fileno())) and file.read(len(stamp)) == stamp:
                     parts = pickle.loads(zlib.decompress(file.read()))
-                    rtsys.initialize(target_context)  # the rest of the compiler need not be loaded
+                    _prepare(target_context)
                     return CompileResult._rebuild(target_context, *parts)
         return None
 
@@ -68,6 +72,17 @@ class KernelCache(NullCache):
                 staged.chmod(0o644)
                 staged.replace(folder / name)
                 return
+
+
+@cache
+def _prepare(context: Any) -> None:
+    """A kernel needs just the addresses of numba's runtime. To start the compiler, as numba would,
+    takes a third of a second and 40 MB."""
+    if not IS_TESTED:
+        context.refresh()
+        return
+    for name, address in vars(nrt)["_nrt"].c_helpers.items():
+        llvmlite.binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 def _folders(create: bool = False) -> Iterator[Path]:

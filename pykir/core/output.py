@@ -165,10 +165,12 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         if pd.api.types.is_numeric_dtype(cells):
             return cells
         text = cells.astype("string")
-        return text.mask(text.str.match(_FORMULA).fillna(False), "'" + text)
+        is_formula = text.str.match(_FORMULA).fillna(False)
+        return text.mask(is_formula, "'" + text) if is_formula.any() else text
 
-    safe = pd.DataFrame({i: inert(table.iloc[:, i]) for i in range(table.shape[1])})
-    safe.to_csv(path, index=False, header=list(inert(pd.Series(table.columns, dtype=object))))
+    safe = pd.DataFrame({i: inert(table.iloc[:, i]) for i in range(table.shape[1])}, copy=False)
+    header = list(inert(pd.Series(table.columns, dtype=object)))
+    safe.to_csv(path, index=False, header=header, chunksize=5_000)
 
 
 def write_json(content: Mapping[str, Any], path: Path) -> None:

@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import TypeVar
 
-from pykir.core.progress_displays import Display, display_here
+from pykir.core.progress_displays import Display, display_here, is_worker
 from pykir.core.reticulate import r_host
 
 Item = TypeVar("Item")
@@ -43,7 +44,7 @@ class _Board:
                     task.start + _SHORT,
                     threading.Event(),
                 )
-                if r_host() is None:
+                if r_host() is None and not is_worker():
                     with suppress(RuntimeError):  # a job may be allowed no further thread
                         threading.Thread(target=self._watch, args=[self.ended], daemon=True).start()
             self.tasks.append(task)
@@ -78,7 +79,7 @@ class _Board:
         """In words, and as the share that is done of the outermost loop."""
         work = [task for task in self.tasks if not task.is_compiling]
         loop = next((task for task in work if (task.total or 0) > 1), None)
-        names = dict.fromkeys(task.description for task in [*work[:1], loop or None] if task)
+        names = dict.fromkeys(task.description for task in [*work[:1], loop] if task)
         if not loop:
             names |= dict.fromkeys(task.description for task in work[-1:])
         text, share = ": ".join(names), None
@@ -130,11 +131,34 @@ def compiling(kernel: str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def counting(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Gives a function that counts steps as done, from any thread. Once this block is left, as
+    after Ctrl-C, that function stops the thread which calls it."""
+    task = _Task(description, total)
+
+    def advance(steps: int) -> None:
+        with _board.lock:
+            if task not in _board.tasks:
+                raise CancelledError
+            task.done += steps
+        _board.tick()
+
+    with _opened(task):
+        yield advance
+
+
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Iterate, and show how far it has come if that takes long. The outermost loop has the bar."""
-    task = _Task(description, len(items) if total is None and isinstance(items, Sized) else total)
-    with _opened(task):
+    total = len(items) if total is None and isinstance(items, Sized) else total
+    with counting(description, total) as advance:
         for item in items:
             yield item
-            task.done += 1
-            _board.tick()
+            advance(1)
+
+
+def awaited(future: Future[Item]) -> Item:
+    """Its result. Inside R, nothing but the waiting thread can keep the line moving."""
+    while not wait([future], _PAUSE).done:
+        _board.tick()
+    return future.result()

@@ -72,9 +72,14 @@ class Log(Display):
             _write(f"pykir: {text}\n")
 
 
+def is_worker() -> bool:
+    """Its parent shows the progress."""
+    return current_process().name != "MainProcess"
+
+
 def display_here() -> Display:
     is_off = os.environ.get("PYKIR_PROGRESS", "").lower() in ("0", "false", "no", "off")
-    if is_off or sys.stderr is None or current_process().name != "MainProcess":
+    if is_off or sys.stderr is None or is_worker():
         return Display()
     if (r := r_host()) is not None:
         if r['isFALSE(getOption("pykir.progress"))']:

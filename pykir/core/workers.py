@@ -12,27 +12,29 @@ from itertools import islice
 from multiprocessing import Pipe
 from typing import Any, TypeVar
 
-import joblib
-
 from pykir.core.cache_folders import find_temporary_folder
 from pykir.core.errors import InputError, whole
 from pykir.core.runtime import single_threaded, track
+from pykir.core.threads import results_of
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 def worker_count(workers: int | None) -> int:
-    return int(joblib.cpu_count()) if workers is None else whole("workers", workers, 1, 4_096)
+    if workers is not None:
+        return whole("workers", workers, 1, 4_096)
+    import joblib  # loaded on first use: most commands have no workers
+
+    return int(joblib.cpu_count())
 
 
 def in_threads(
     work: Callable[[Task], Result], tasks: Sequence[Task], workers: int | None, description: str
 ) -> list[Result]:
     """In order. For work that spends its time in kernels, which release the interpreter."""
-    pool = joblib.Parallel(worker_count(workers), backend="threading", return_as="generator")
-    with single_threaded():
-        return list(track(pool(map(joblib.delayed(work), tasks)), description, len(tasks)))
+    with single_threaded(), closing(results_of(work, tasks, worker_count(workers))) as results:
+        return list(track(results, description, len(tasks)))
 
 
 def in_processes(
@@ -55,6 +57,8 @@ def in_processes(
 def _on_this_machine(
     work: Callable, tasks: Sequence, count: int
 ) -> Generator[tuple[int, Any], None, None]:
+    import joblib
+
     find_temporary_folder()
     pool = joblib.Parallel(
         count,

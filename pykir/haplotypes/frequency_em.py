@@ -175,26 +175,30 @@ def _still_moving(
     patterns = pairs = 0
     for p in range(len(people)):
         old_total = total = change = 0.0
-        for c in range(offsets[p], offsets[p + 1]):
-            old_total += factor[c] * before[first[c]] * before[second[c]]
-            total += factor[c] * counts[first[c]] * counts[second[c]]
+        own = range(np.uint64(offsets[p]), np.uint64(offsets[p + 1]))
+        for c in own:
+            one, other = np.uint32(first[c]), np.uint32(second[c])
+            old_total += factor[c] * before[one] * before[other]
+            total += factor[c] * counts[one] * counts[other]
         old_scale, scale = people[p] / old_total, people[p] / total
-        for c in range(offsets[p], offsets[p + 1]):
-            old = old_scale * before[first[c]] * before[second[c]]
-            change = max(
-                change, factor[c] * abs(scale * counts[first[c]] * counts[second[c]] - old)
-            )
-        for c in range(offsets[p], offsets[p + 1]):
-            share = scale * factor[c] * counts[first[c]] * counts[second[c]]
+        for c in own:
+            one, other = np.uint32(first[c]), np.uint32(second[c])
+            old = old_scale * before[one] * before[other]
+            change = max(change, factor[c] * abs(scale * counts[one] * counts[other] - old))
+            if change > tolerance:
+                break
+        for c in own:
+            one, other = np.uint32(first[c]), np.uint32(second[c])
+            share = scale * factor[c] * counts[one] * counts[other]
             if change <= tolerance:
-                frozen[first[c]] += share
-                frozen[second[c]] += share
+                frozen[one] += share
+                frozen[other] += share
             elif share > 1e-4 * tolerance:
-                for h in (first[c], second[c]):
+                for h in (one, other):
                     if number[h] < 0:
                         number[h], haplotypes[used] = used, h
                         used += 1
-                new_first[pairs], new_second[pairs] = number[first[c]], number[second[c]]
+                new_first[pairs], new_second[pairs] = number[one], number[other]
                 new_factor[pairs] = factor[c]
                 pairs += 1
         if pairs > new_offsets[patterns]:

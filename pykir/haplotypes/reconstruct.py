@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pykir.calls.genotypes import Genotypes, is_untyped
 from pykir.calls.tables import Source, located
 from pykir.core.errors import InputError, as_list, number, one_of, warn, whole
+from pykir.core.progress import working
 from pykir.core.runtime import single_threaded
 from pykir.haplotypes.cohort import Groups
 from pykir.haplotypes.estimators import ESTIMATORS
@@ -14,6 +15,7 @@ from pykir.haplotypes.structures import read_structures
 ORDERS = ("chromosomal", "given", "greedy")
 
 
+@working("Reconstructing")
 @single_threaded()
 def reconstruct(
     calls: Genotypes,

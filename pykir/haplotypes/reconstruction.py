@@ -13,6 +13,7 @@ from pykir.core.display import Displayed, as_text
 from pykir.core.errors import InputError, headcount, some, warn
 from pykir.core.folders import PathLike, check_folder
 from pykir.core.output import filled_tables, save_result, staged, together
+from pykir.core.progress import working
 from pykir.core.runtime import single_threaded
 from pykir.haplotypes import storage, summary
 from pykir.haplotypes.cohort import GROUP, Groups
@@ -113,6 +114,7 @@ class Reconstruction(Estimate, Displayed):
         )
 
     @cached_property
+    @working("Reconstructing")
     @single_threaded()
     def uncollapsed(self) -> "Reconstruction":
         """With every diplotype that the calls allow, so that an outcome can revive any of them."""
@@ -192,6 +194,7 @@ class Reconstruction(Estimate, Displayed):
         information = np.where(e.in_em.any(), information, e.pseudo_counts)
         return Panel.of(self, information, self.estimator.panel_step)
 
+    @working("Saving")
     def save(self, folder: PathLike) -> None:
         """Keep a fit, to phase or analyse later.
 
@@ -275,7 +278,7 @@ class Panel(Reference, Displayed):
             5
         """
         estimator = ESTIMATORS[self.settings["method"]]
-        with single_threaded():
+        with single_threaded(), working("Phasing"):
             phased = Reconstruction.of(phase_new_samples(self, estimator, calls, groups))
         warn(phased.cautions)
         return phased

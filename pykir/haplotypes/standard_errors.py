@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
+from pykir.core.progress import working
 from pykir.core.runtime import kernel, single_threaded
 from pykir.haplotypes.diplotypes import COLLAPSED, Diplotypes, expected_counts, pattern_copies
 from pykir.numerics.linear_algebra import invert
@@ -49,6 +50,7 @@ def count_covariance(
     return missing.between(copies, copies)
 
 
+@working("Finding standard errors")
 @single_threaded()
 def count_variances(
     pairs: Diplotypes, probability: np.ndarray, people: np.ndarray, prior: np.ndarray

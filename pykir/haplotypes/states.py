@@ -7,6 +7,7 @@ of states, so that an untyped call takes the room of its states and not of their
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ class Locus:
     max_copies: int
     diploid: bool
 
-    @property
+    @cached_property
     def alleles(self) -> list[str]:
         return sorted({allele for state in self.states for allele in state})
 

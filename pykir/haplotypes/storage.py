@@ -1,7 +1,7 @@
 """Saved fits and panels, as Parquet and JSON."""
 
 import json
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def write(fit: Estimate, folder: Path) -> None:
     description = {
         "format": "pykir-reconstruction",
         "format_version": FORMAT_VERSION,
-        "loci": [asdict(locus) for locus in fit.locus_states],
+        "loci": list(map(_described, fit.locus_states)),
         **{
             name: getattr(fit, name) for name in ("groups", "settings", "notes", "outcome_informed")
         },
@@ -59,11 +59,15 @@ def write(fit: Estimate, folder: Path) -> None:
     write_json(description, folder / "fit.json")
 
 
+def _described(locus: Locus) -> dict[str, Any]:
+    return {field.name: getattr(locus, field.name) for field in fields(locus)}
+
+
 def write_panel(panel: Reference, folder: Path) -> None:
     numbers = {name: getattr(panel, name) for name in _PANEL_NUMBERS}
     _write_table(_state_columns(panel.haplotypes) | numbers, folder / "panel-haplotypes.parquet")
     description = {"format": "pykir-panel", "format_version": PANEL_VERSION}
-    description |= {"loci": [asdict(locus) for locus in panel.locus_states]}
+    description |= {"loci": list(map(_described, panel.locus_states))}
     write_json(
         description | {name: getattr(panel, name) for name in (*_PANEL_PLAIN, "constants")},
         folder / "panel.json",

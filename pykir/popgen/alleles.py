@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pykir.core.runtime import single_threaded
+from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.labels import ABSENT
 from pykir.haplotypes.reconstruction import Reconstruction
 from pykir.haplotypes.standard_errors import with_intervals
@@ -29,7 +29,8 @@ def allele_frequencies(fit: Reconstruction) -> pd.DataFrame:
         >>> least_known = pykir.allele_frequencies(fit).nsmallest(3, "information_r2")
     """
     uncertainty = CountUncertainty(fit)
-    tables = [_alleles_at(fit, k, uncertainty) for k in range(len(fit.loci))]
+    columns = track(range(len(fit.loci)), "Counting alleles")
+    tables = [_alleles_at(fit, k, uncertainty) for k in columns]
     return pd.concat(tables, ignore_index=True)
 
 

@@ -8,6 +8,7 @@ import scipy
 
 from pykir.calls.genotypes import Genotypes, is_untyped
 from pykir.core.errors import InputError, silenced, warn
+from pykir.core.progress import track
 from pykir.haplotypes.diplotypes import COLLAPSED, pattern_copies
 from pykir.haplotypes.reconstruct import reconstruct
 
@@ -34,12 +35,12 @@ def hardy_weinberg(calls: Genotypes) -> pd.DataFrame:
     if not isinstance(calls, Genotypes):
         raise InputError("hardy_weinberg takes the result of read_calls.")
     rows = []
-    for locus in calls.by_locus:
+    for locus in track(calls.by_locus, "Testing loci"):
         typed = ~locus.people_where(is_untyped)
         z = _score(replace(calls, by_locus=[locus]).subset(typed)) if typed.sum() > 2 else np.nan
         rows.append({"locus": locus.name, "people": int(typed.sum()), "z": z})
     table = pd.DataFrame(rows)
-    return table.assign(p_value=2 * scipy.stats.norm.sf(table["z"].abs()))
+    return table.assign(p_value=2 * scipy.special.ndtr(-table["z"].abs()))
 
 
 def _score(calls: Genotypes) -> float:

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy
 
 from pykir.core.errors import number
-from pykir.core.runtime import single_threaded
+from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.diplotypes import COLLAPSED
 from pykir.haplotypes.labels import ABSENT
 from pykir.haplotypes.reconstruction import Reconstruction
@@ -121,7 +121,7 @@ def _tables(fit: Reconstruction, least: float) -> Iterator[tuple[_Alleles, _Alle
         labels, index = np.unique(names, return_inverse=True)
         loci += [_Alleles(locus.name, labels, index[states], states)] if len(labels) > 1 else []
     uncertainty = CountUncertainty(fit)
-    for one, other in combinations(loci, 2):
+    for one, other in track(list(combinations(loci, 2)), "Linkage"):
         yield one, other, _Table(one.allele, other.allele, counts, uncertainty)
 
 

@@ -1,22 +1,29 @@
 """All that a command leaves in its folder: the result, the tables that follow from it, a report."""
 
+import gc
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pykir.calls.genotypes import Genotypes
 from pykir.core.folders import PAGE, PathLike
+from pykir.core.garbage import release_memory
 from pykir.core.output import sealed, together, write_csv
+from pykir.core.progress import working
+from pykir.core.runtime import single_threaded
+from pykir.core.threads import side_by_side
 from pykir.haplotypes.reconstruction import Reconstruction
-from pykir.popgen.alleles import allele_frequencies
 from pykir.popgen.linkage import linkage
 from pykir.popgen.masking import Check
 from pykir.report.haplotype_plots import calibration
 from pykir.report.html import render
-from pykir.report.sections import Typing
+from pykir.report.sections import Typing, tables_of
 from pykir.report.style import png
-from pykir.scores.features import kir_features
-from pykir.scores.motifs import content_of, kir_motifs
 
 
+@working("Writing the results")
+@single_threaded()
 def save_all(
     folder: PathLike,
     results: list[Any],
@@ -27,14 +34,16 @@ def save_all(
     """Saves the first result, with these options; the report covers all."""
     first, tables, typing = results[0], {}, None
     if isinstance(first, Reconstruction):
-        tables = {"alleles": allele_frequencies(first), "linkage": linkage(first)}
-        tables |= {"features": kir_features(first)} if content_of(first).copies else {}
-        tables |= {} if content_of(first).motifs is None else {"motifs": kir_motifs(first)}
-        if calls is not None:
-            checked, improbable = typing = Typing.of(calls, first)
-            tables |= {} if improbable is None else {"improbable": improbable}
-            tables |= {"quality": checked.loci, "flags": checked.flags}
+        steps: list[Callable] = [lambda: tables_of(first) | {"linkage": linkage(first)}]
+        steps += [] if calls is None else [partial(Typing.of, calls, first)]
+        tables, *typed = side_by_side(operator.call, steps)
+        for typing in typed:
+            tables |= {} if typing.improbable is None else {"improbable": typing.improbable}
+            tables |= {"quality": typing.quality.loci, "flags": typing.quality.flags}
+    release_memory()
     page = render(results, typing or calls, title)
+    gc.collect(1)  # the figures
+    release_memory()
     with together(folder) as draft:
         first.save(folder, **options)
         for name, table in tables.items():

@@ -1,8 +1,10 @@
 """Plots of a reconstruction, and of the masking check."""
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from scipy.special import betaincinv
 
 from pykir.haplotypes.labels import ABSENT, COLLAPSED_LABEL
 from pykir.haplotypes.reconstruction import Reconstruction
@@ -12,6 +14,7 @@ from pykir.region.genes import chromosomal_order
 from pykir.report.style import BLUE, GREY, clipped, figure, styled
 
 _FILLS = ("#CFE3F3", "#FBE3B0", "#BFE8D9", "#F0D3E3")
+_CORNERS = np.multiply([(-1, -1), (1, -1), (1, 1), (-1, 1)], (0.45, 0.41))
 
 
 def _box(state: str, locus: str) -> str:
@@ -47,12 +50,14 @@ def gene_map(fit: Reconstruction, top: int = 20) -> Figure:
     genes, bars = drawing.subplots(1, 2, sharey=True, width_ratios=[max(len(loci) * 0.58, 3), 2.4])
     rows = np.arange(len(table))
     genes.hlines(rows, -0.5, len(loci) - 0.5, GREY, linewidth=0.8, zorder=0)
+    boxes, colours = [], []
     for x, locus in enumerate(loci):
         fills: dict[str, str] = {}
         for y, state in enumerate(table[locus]):
             if state != ABSENT:
                 fill = fills.setdefault(state, (*_FILLS, "#EEEEEE")[min(len(fills), len(_FILLS))])
-                genes.barh(y, 0.9, 0.82, x - 0.45, color=fill, edgecolor=GREY, linewidth=0.5)
+                boxes.append(np.add(_CORNERS, (x, y)))
+                colours.append(fill)
                 text = _box(state, locus)
                 genes.text(
                     x,
@@ -62,7 +67,9 @@ def gene_map(fit: Reconstruction, top: int = 20) -> Figure:
                     va="center",
                     size=6 if "\n" in text else 7.5,
                     linespacing=0.9,
+                    in_layout=False,
                 )
+    genes.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors=GREY, linewidths=0.5))
     genes.set_xticks(
         range(len(loci)), [clipped(name.removeprefix("KIR"), 9) for name in loci], size=8
     )
@@ -140,6 +147,7 @@ def ld(fit: Reconstruction) -> Figure:
             va="center",
             size=7,
             color="white" if value > 0.6 else "black",
+            in_layout=False,
         )
     axes.set_xticks(range(len(loci)), names, rotation=90)
     axes.set_yticks(range(len(loci)), names)
@@ -161,10 +169,9 @@ def calibration(check: Check) -> Figure:
         >>> figure = pykir.plots.calibration(result)
     """
     table, drawing = check.calibration, figure(4.5, 4.2)
-    from statsmodels.stats.proportion import proportion_confint  # half a second to load
-
     axes, right = drawing.subplots(), table["right"] * table["calls"]
-    low, high = proportion_confint(right, table["calls"], method="jeffreys")
+    # Jeffreys's interval.
+    low, high = (betaincinv(right + 0.5, table["calls"] - right + 0.5, q) for q in (0.025, 0.975))
     axes.plot([0, 1], [0, 1], "--", color=GREY, label="Probabilities that mean what they say")
     axes.vlines(table["confidence"], low, high, BLUE)
     axes.plot(table["confidence"], table["right"], "o-", color=BLUE, label="These calls")

@@ -14,6 +14,7 @@ from pykir.calls.genotypes import Genotypes
 from pykir.core.errors import InputError
 from pykir.core.folders import PathLike
 from pykir.core.output import save_page
+from pykir.core.progress import working
 from pykir.haplotypes.reconstruction import Reconstruction
 from pykir.logic.model import LogicModel
 from pykir.outcome.association import Association
@@ -36,6 +37,7 @@ _KINDS: dict[type, tuple[str, Any, str]] = {
 }
 
 
+@working("Drawing the report")
 def render(
     result: Any, calls: Genotypes | sections.Typing | None = None, title: str | None = None
 ) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -42,7 +43,20 @@ _CLASSES = {
 }
 
 
+_tables = WeakKeyDictionary[Reconstruction, dict[str, pd.DataFrame]]()
+
+
+def tables_of(fit: Reconstruction) -> dict[str, pd.DataFrame]:
+    """Those that a report shows, and that are saved beside it."""
+    if fit not in _tables:
+        content, tables = content_of(fit), {"alleles": allele_frequencies(fit)}
+        tables |= {"features": kir_features(fit)} if content.copies else {}
+        _tables[fit] = tables | ({} if content.motifs is None else {"motifs": kir_motifs(fit)})
+    return _tables[fit]
+
+
 def reconstruction(fit: Reconstruction) -> Blocks:
+    tables = tables_of(fit)
     yield Heading("Haplotypes")
     yield (
         f"A haplotype is what one chromosome carries. The commonest among {len(fit.ids):,} people "
@@ -51,12 +65,12 @@ def reconstruction(fit: Reconstruction) -> Blocks:
     )
     yield from (f"Caution: {text}" for text in fit.cautions)
     yield plots.gene_map(fit)
-    yield Folded("Allele frequencies", allele_frequencies(fit).query("frequency >= 0.001"))
-    if content_of(fit).motifs is not None:
-        shares = kir_features(fit)[list(_CLASSES)].mean().rename(_CLASSES)
+    yield Folded("Allele frequencies", tables["alleles"].query("frequency >= 0.001"))
+    if "motifs" in tables:
+        shares = tables["features"][list(_CLASSES)].mean().rename(_CLASSES)
         yield Heading("Motifs and donor classes")
         yield "A motif is the gene content of the region's centromeric (c) or telomeric (t) half."
-        motifs = kir_motifs(fit).query("frequency >= 0.001")
+        motifs = tables["motifs"].query("frequency >= 0.001")
         share, low, high = (
             motifs[k].map("{:.1%}".format) for k in ("frequency", "ci_low", "ci_high")
         )

@@ -1,6 +1,7 @@
 import importlib
 import os
 import pickle
+import subprocess
 import sys
 
 import numba
@@ -175,3 +176,26 @@ def test_others_functions_can_use_what_was_compiled_for_ours(project):
 
 def test_a_kernel_can_be_sent_to_a_worker(project):
     assert pickle.loads(pickle.dumps(kernel(lambda x: x + 1)))(1) == 2
+
+
+STAMPS = """
+import pkgutil, pykir
+from importlib import import_module
+from pykir.core.compilation import Kernel
+for found in pkgutil.walk_packages(pykir.__path__, "pykir."):
+    if found.name.split(".")[1] not in ("__main__", "cli", "report"):
+        for own in vars(import_module(found.name)).values():
+            if isinstance(own, Kernel):
+                print(own._cache._name_and_stamp((), own.targetctx))
+"""
+
+
+def test_every_kernel_has_the_same_stamp_in_another_process():
+    """One that depended on an address, or on the order of a set, would be compiled in each run."""
+    one, other = (
+        subprocess.check_output(
+            [sys.executable, "-c", STAMPS], env=os.environ | {"PYTHONHASHSEED": seed}
+        ).splitlines()
+        for seed in "12"
+    )
+    assert one == other and len(set(one)) > 30

@@ -7,6 +7,8 @@ from helpers import diplotypes_of, frame, indexed, largest_gap
 from statsmodels.stats.proportion import proportion_confint
 
 import pykir
+from pykir.core import threads
+from pykir.core.threads import results_of
 from pykir.haplotypes.estimators.smoothed import candidates, finding, inference
 
 
@@ -38,6 +40,17 @@ def test_the_search_agrees_with_listing_every_pair(monkeypatch):
     narrow = panel.phase(ambiguous)
     assert narrow.people["discarded"].min() > 0.001
     assert largest_gap(narrow.frequencies, whole) < 0.02
+
+
+def test_threads_change_nothing(monkeypatch):
+    search_everybody(monkeypatch)
+    calls, found = pykir.read_calls(pykir.simulate("demo", n=60).calls), []
+    for most in (2, 1):
+        monkeypatch.setattr(threads, "results_of", lambda f, x, _, n=most: results_of(f, x, n))
+        fit = pykir.reconstruct(calls)
+        found.append((fit.diplotypes, pykir.quality(calls, fit).improbable))
+    for one, other in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(one, other, check_exact=True)
 
 
 @pytest.mark.parametrize("searched", [False, True])

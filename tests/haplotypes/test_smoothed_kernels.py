@@ -227,9 +227,40 @@ def test_a_wide_search_is_the_enumeration(table, direction):
         assert log_total == pytest.approx(np.log(literal.total()), abs=1e-4)
 
 
+def test_searches_in_a_batch_leave_out_each_patterns_own_part():
+    rng = np.random.default_rng(1)
+    cohort, base, every = population(AMBIGUOUS, rng)
+    presence = rng.uniform(0.5, 1, len(every))
+    known, patterns = Known(every, 4 * presence, presence), np.array([2, 0, 1])
+    whose, haplotype = np.array([0, 0, 2]), rng.choice(len(every), 3).astype(np.int32)
+    own = particles.Own(np.array([0, 2, 2, 3]), haplotype, *rng.uniform(0.1, 0.2, (2, 3)))
+    calls, widths = cohort.calls[patterns], np.array([7, 300, 20])
+
+    def arguments(finder):
+        return finder.model, finder.counts, finder.prefixes, known.novelty, finder.options
+
+    finder = Finder(cohort, base, known, 0, own)
+    sets = np.ascontiguousarray(calls[:, None, finder.columns] + finder.first_call)
+    totals, offsets, pairs, weights = particles.search_each(
+        *arguments(finder), finder.states, finder.own, patterns, sets, widths, 1e-9, True
+    )
+    for i, pattern in enumerate(patterns):
+        fresh, is_own = Finder(cohort, base, known, 0), whose == pattern
+        states, copies = fresh.states[haplotype[is_own]], finder.own.copies[is_own]
+        particles.count_prefixes(fresh.model, fresh.prefixes, states, -copies)
+        markov.count(fresh.model, fresh.counts, states, -own.weights[is_own])
+        rows, *literal, total = particles.search(*arguments(fresh), sets[i, 0], widths[i], 1e-9)
+        np.testing.assert_array_equal(pairs[offsets[i] : offsets[i + 1]], rows)
+        np.testing.assert_allclose(weights[:, offsets[i] : offsets[i + 1]], literal)
+        assert totals[i, 0] == pytest.approx(total)
+        assert finder.log_totals(patterns, calls[:, None], widths[i])[i, 0] == pytest.approx(total)
+
+
 def test_a_narrow_search_knows_what_is_a_pairs_own():
     for finder, calls, literal in searched(AMBIGUOUS, 0):
-        rows, weight, own, log_total = finder.search(calls, 6, 1e-9)
+        rows, weight, own, log_total = next(
+            finder.pairs(np.zeros(1, int), calls[None], np.array([6]), 1e-9)
+        )
         assert len(rows) <= 6
         assert weight.sum() == pytest.approx(1, abs=0.1)
         for pair, share in by_pair(rows, own).items():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from pykir.core.threads import side_by_side
 from pykir.haplotypes.cohort import GROUP
 from pykir.haplotypes.estimators.smoothed import markov
 from pykir.haplotypes.estimators.smoothed.markov import DEPTH, Counts, Model
@@ -118,17 +119,20 @@ class BaseMeasure:
     ) -> np.ndarray:
         """As the kernel's. With any `tuning`, the constants then take a short step of Fisher
         scoring."""
-        found = np.zeros(len(haplotype))
-        for direction, constants in enumerate(self.constants):
+
+        def along(direction: int) -> np.ndarray:
+            constants = self.constants[direction]
             states, slopes = self.states(haplotypes, direction), np.zeros((2, *constants.shape))
             model = self.counted(states, weights, direction)
-            found += markov.probabilities(
+            found = markov.probabilities(
                 *model, states, offsets, haplotype, left_out, is_late, itself, tuning, slopes
             )
             if tuning.any():
                 step = (slopes[0] - (constants - _MEAN) / _SD**2) / (slopes[1] + _SD**-2)
                 constants += (0.3 * step).clip(-1, 1)
-        return found / 2
+            return found
+
+        return np.add(*side_by_side(along, range(2))) / 2
 
 
 def as_one_pattern(

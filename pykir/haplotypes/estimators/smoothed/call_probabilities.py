@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from pykir.calls.genotypes import EVERY_READING, Genotypes
-from pykir.core.runtime import track
+from pykir.core.progress import counting
+from pykir.core.threads import side_by_side
 from pykir.haplotypes.cohort import Cohort, prepare
 from pykir.haplotypes.estimate import Estimate
 from pykir.haplotypes.estimators.smoothed.base_measure import BaseMeasure
 from pykir.haplotypes.estimators.smoothed.candidates import Candidates
-from pykir.haplotypes.estimators.smoothed.finding import Finder
+from pykir.haplotypes.estimators.smoothed.finding import Finder, batches
 from pykir.haplotypes.estimators.smoothed.inference import Inference
+from pykir.haplotypes.estimators.smoothed.particles import Own
 from pykir.haplotypes.states import Options
 
 WIDTH = 8  # only a total is wanted, and a few pairs hold nearly all of it
@@ -46,32 +48,26 @@ def call_probabilities(
     the locus untyped."""
     e, none = fit.posterior, np.zeros_like(fit.posterior.probability)
     inference = Inference(Candidates(e.haplotypes, e.pairs, e.probability, none), e.people, base)
-    known, own = inference.known(), inference.own
-    parts = own.haplotype, inference.expected, inference.left_out(known)
-    untyped = [len(options.blocks) - 1 for options in cohort.options]
+    known, (offsets, haplotype, _) = inference.known(), inference.own
+    own = Own(offsets, haplotype, inference.expected, inference.left_out(known))
+    untyped = np.array([len(options.blocks) - 1 for options in cohort.options])
     options = list(map(_with_untyped_call, cohort.options, map(len, cohort.frequencies)))
     cohort, log_ratio = replace(cohort, options=options), np.zeros(cohort.calls.shape)
     # Each locus from the farther end, so that the others have narrowed it down when it is reached.
-    loci = base.columns[-len(cohort.loci) :]
-    for direction, columns in enumerate(np.array_split(loci[::-1], 2)):
-        finder = Finder(cohort, base, known, direction)
-        for pattern in track(range(len(e.people)), "Ranking calls"):
-            calls, at = cohort.calls[pattern], slice(*own.offsets[pattern : pattern + 2])
-            with finder.without(*(part[at] for part in parts)):
-                as_called = _log_total(finder, calls, width)
-                for column in columns:
-                    masked = calls.copy()
-                    masked[column] = untyped[column]
-                    log_ratio[pattern, column] = as_called - _log_total(finder, masked, width)
+    halves = np.array_split(base.columns[-len(cohort.loci) :][::-1], 2)
+
+    def rank(direction: int) -> None:
+        finder, columns = Finder(cohort, base, known, direction, own), halves[direction]
+        is_masked = np.append(-1, columns)[:, None] == np.arange(len(untyped))
+        for at in batches(np.full(len(e.people), width * len(is_masked))):
+            calls = np.where(is_masked, untyped, cohort.calls[at, None])
+            totals = finder.log_totals(at, calls, width)
+            log_ratio[at[:, None], columns] = totals[:, :1] - totals[:, 1:]
+            advance(len(at) * len(columns))
+
+    with counting("Ranking calls", len(e.people) * len(cohort.loci)) as advance:
+        side_by_side(rank, range(2))
     return np.exp(log_ratio.clip(max=0))[e.pattern, 1:]
-
-
-def _log_total(finder: Finder, calls: np.ndarray, width: int) -> float:
-    """A narrow search can lose every pair that fits a GL String's phase, so it is then widened."""
-    for own in (width, 16 * width, 256 * width):
-        if np.isfinite(total := finder.search(calls, own, 0.0)[-1]):
-            return total
-    return np.nan
 
 
 def _with_untyped_call(options: Options, states: int) -> Options:

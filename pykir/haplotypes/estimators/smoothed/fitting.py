@@ -14,6 +14,7 @@ from pykir.haplotypes.estimators.smoothed.candidates import Candidates, every_pa
 from pykir.haplotypes.estimators.smoothed.finding import found_by_search, widths_for
 from pykir.haplotypes.estimators.smoothed.inference import Inference
 from pykir.haplotypes.estimators.smoothed.known_haplotypes import Known
+from pykir.haplotypes.estimators.smoothed.particles import Own
 from pykir.haplotypes.posterior import Posterior
 from pykir.numerics.ragged import distinct_rows
 
@@ -83,12 +84,7 @@ def _searched_again(
 ) -> Candidates:
     """The fit's last patterns, each by a model of everybody else."""
     known, first = fit.known(), len(fit.people) - len(patterns)
-    left_out = fit.left_out(known)
-
-    def own(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        at = slice(*fit.own.offsets[first + number :][:2])
-        return fit.own.haplotype[at], fit.expected[at], left_out[at]
-
+    own = Own(fit.own.offsets[first:], fit.own.haplotype, fit.expected, fit.left_out(known))
     found = found_by_search(cohort, fit.base, known, patterns, widths, least, own)
     return fit.found.of_patterns(np.arange(first)).joined(found) if first else found
 

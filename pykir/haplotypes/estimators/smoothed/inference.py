@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logsumexp
 
+from pykir.core.progress import track, working
 from pykir.haplotypes.diplotypes import expected_counts, presence
 from pykir.haplotypes.estimators.smoothed import urn
 from pykir.haplotypes.estimators.smoothed.base_measure import BaseMeasure
@@ -39,7 +40,7 @@ class Inference(FixedPoint):
         self._take(found)
 
     def refine(self, rounds: int, tol: float, sweeps: int = 4) -> Self:
-        for _ in range(rounds):
+        for _ in track(range(rounds), "Smoothing"):
             self.rescore()
             self.settle(tol, sweeps)
         return self
@@ -139,6 +140,7 @@ class Inference(FixedPoint):
         own = self.pseudo_count + self.expected.clip(max=1)
         return self.measured(self.expected * own) / self.measured(self.expected).clip(1e-300)
 
+    @working("Converging")
     def settle(self, tol: float, most: int) -> tuple[bool, int]:
         """With the others' copies at their expectations, until no frequency has `tol` left to move.
         Returns whether that was reached within `most` sweeps, and how many were made."""

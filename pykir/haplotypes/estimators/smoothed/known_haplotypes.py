@@ -44,7 +44,7 @@ class Known:
     def discount(self) -> float:
         return self._parameters[1]
 
-    @property
+    @cached_property
     def novelty(self) -> float:
         """The pseudo-copies that the base measure shares out."""
         return self.concentration + self.discount * float(self.copies.clip(max=1).sum())

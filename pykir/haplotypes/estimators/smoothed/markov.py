@@ -69,7 +69,7 @@ def slot_of(keys: np.ndarray, key: np.uint64) -> np.uint64:
 
 
 @inlined_kernel
-def _add(model: Model, counts: Counts, states: np.ndarray, weight: float) -> None:
+def add(model: Model, counts: Counts, states: np.ndarray, weight: float) -> None:
     counts.version[0] += np.uint64(0x9E3779B97F4A7C15)
     for k in range(len(states)):
         key, follows = model.root[k], model.code[states[k], 1]
@@ -125,13 +125,17 @@ def conditional(
             counts.memo[key >> shift] = _of_known_structures(model, states, k)
         counts.memo_keys[key >> shift], known = key, counts.memo[key >> shift]
     found, key, levels, trace = known * model.given_content[state], model.root[k], 0, counts.trace
+    is_listed = True
     for depth in range(min(k + 1, model.depth)):
         key += model.code[states[k - depth], 0] if depth else np.uint64(0)
         at = slot_of(counts.keys, key)
         total, kinds = counts.values[at, 0] - itself, counts.values[at, 1]
         if total < _ROUNDING:
             break
-        counted = counts.values[slot_of(counts.keys, key + model.code[state, 1]), 0]
+        counted = 0.0
+        if is_listed:  # else it never followed a shorter context, let alone this one
+            at = slot_of(counts.keys, key + model.code[state, 1])
+            counted, is_listed = counts.values[at, 0], counts.keys[at] != 0
         n = max(counted - itself, 0.0)
         kinds += min(n, 1.0) - min(counted, 1.0)
         strength, discount = model.strength[k, depth], model.discount[k, depth]
@@ -181,7 +185,7 @@ def count(model: Model, counts: Counts, haplotypes: np.ndarray, weights: np.ndar
     """A negative weight takes a haplotype out again."""
     for h in range(len(weights)):
         if weights[h]:
-            _add(model, counts, haplotypes[h], weights[h])
+            add(model, counts, haplotypes[h], weights[h])
 
 
 @kernel
@@ -209,7 +213,7 @@ def probabilities(
             for i in own:
                 change = -left_out[i, stage] if stage < 2 else left_out[i, 0] + left_out[i, 1]
                 if change:
-                    _add(model, counts, haplotypes[haplotype[i]], change)
+                    add(model, counts, haplotypes[haplotype[i]], change)
             for i in own:
                 if is_late[i] == stage:
                     states = haplotypes[haplotype[i]]

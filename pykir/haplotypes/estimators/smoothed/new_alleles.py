@@ -4,11 +4,12 @@ A new allele arises from a known one whatever else its haplotype holds, so the u
 parent. No call tells it from a known allele that the tool merely failed on.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
-from itertools import permutations, product
+from functools import cache, lru_cache, partial
+from itertools import compress, permutations, product
 
 import numpy as np
 
@@ -113,15 +114,14 @@ def _variants(
     for unresolved in sorted(readings):
         for is_new in product((False, True), repeat=len(unresolved)):
             changed = list(alleles)
-            for i in np.compress(is_new, unresolved).astype(int):
+            for i in compress(unresolved, is_new):
                 changed[i] = gene_of(alleles[i]) + NEW
             first, second = (
                 numbers.setdefault(tuple(sorted(side)), len(numbers))
                 for side in (changed[:cut], changed[cut:])
             )
-            found[first, second] += np.where(is_new, NEW_SHARE, 1 - NEW_SHARE).prod() / len(
-                readings
-            )
+            share = math.prod(NEW_SHARE if own else 1 - NEW_SHARE for own in is_new)
+            found[first, second] += share / len(readings)
     return np.array([(*states, share) for states, share in found.items()] or [(one, other, 1.0)])
 
 
@@ -141,6 +141,7 @@ def _unresolved_among(call: Call, alleles: State) -> Iterator[tuple[int, ...]]:
                 yield tuple(sorted(i for i in open_places if not alleles[i].endswith(UNKNOWN)))
 
 
+@lru_cache(4_096)
 def _allows(copy: Copy, allele: str) -> bool:
     genes = [gene_of(name) for name in copy if name.endswith(UNKNOWN)]
     is_named = any(name in copy for name in (allele, *coarser_names(allele)))

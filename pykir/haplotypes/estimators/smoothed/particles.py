@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pykir.core.runtime import inlined_kernel, kernel
+from pykir.core.runtime import inlined_kernel, inner_kernel, kernel
 from pykir.haplotypes.estimators.smoothed.markov import (
     TINY,
     Counts,
     Model,
+    add,
     conditional,
     next_context,
     slot_of,
@@ -21,6 +22,7 @@ from pykir.haplotypes.search.insertion import shares_reading
 from pykir.haplotypes.states import Options
 
 _NEGLIGIBLE = 1e-7
+_WIDER = 16
 
 
 class Prefixes(NamedTuple):
@@ -37,17 +39,31 @@ class _Pairs(NamedTuple):
     readings: np.ndarray
 
 
+class Own(NamedTuple):
+    """What the patterns have put into the counts, one entry for each haplotype of each."""
+
+    offsets: np.ndarray  # pattern p has the entries from offsets[p] to offsets[p + 1]
+    haplotype: np.ndarray
+    copies: np.ndarray
+    weights: np.ndarray
+
+
+@inner_kernel
+def _add_prefixes(model: Model, prefixes: Prefixes, states: np.ndarray, copies: float) -> None:
+    key = np.uint64(0)
+    for k in range(len(states) if copies else 0):
+        key += model.code[states[k], 0]
+        at = slot_of(prefixes.keys, key)
+        prefixes.keys[at] = key
+        prefixes.copies[at] += copies
+
+
 @kernel
 def count_prefixes(
     model: Model, prefixes: Prefixes, haplotypes: np.ndarray, copies: np.ndarray
 ) -> None:
     for h in range(len(copies)):
-        key = np.uint64(0)
-        for k in range(haplotypes.shape[1] if copies[h] else 0):
-            key += model.code[haplotypes[h, k], 0]
-            at = slot_of(prefixes.keys, key)
-            prefixes.keys[at] = key
-            prefixes.copies[at] += copies[h]
+        _add_prefixes(model, prefixes, haplotypes[h], copies[h])
 
 
 @inlined_kernel
@@ -188,3 +204,50 @@ def search(
                 pairs.readings[j, word] = old.readings[c, word] & allowed[block[m], word]
         weight, own = new_weight, new_own
     return pairs.states, weight, own, log_total + 2 * np.log(concentration)
+
+
+@kernel
+def search_each(
+    model: Model,
+    counts: Counts,
+    prefixes: Prefixes,
+    concentration: float,
+    options: Options,
+    haplotypes: np.ndarray,
+    own: Own,
+    patterns: np.ndarray,
+    calls: np.ndarray,
+    widths: np.ndarray,
+    least: float,
+    keeps_pairs: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """`search` for each set of `calls` (pattern × set × column), while the pattern's `own` part is
+    not counted. Returns the log totals; and if it keeps pairs, each pattern's offset, the pairs,
+    and their two probabilities.
+
+    A narrow search can lose every pair that fits a GL String's phase. For totals it is widened."""
+    sets, columns, room = calls.shape[1], calls.shape[2], 0
+    for width in widths:
+        room += keeps_pairs * sets * (width + 2)
+    totals, offsets = np.empty((len(patterns), sets)), np.zeros(len(patterns) + 1, np.int64)
+    pairs, weights, size = np.empty((room, 2, columns), np.int32), np.empty((2, room)), 0
+    for i in range(len(patterns)):
+        for sign in (-1.0, 1.0):
+            for entry in range(own.offsets[patterns[i]], own.offsets[patterns[i] + 1]):
+                states = haplotypes[own.haplotype[entry]]
+                _add_prefixes(model, prefixes, states, sign * own.copies[entry])
+                if own.weights[entry]:
+                    add(model, counts, states, sign * own.weights[entry])
+            j, width = 0, widths[i]
+            while sign < 0 and j < sets:
+                rows, weight, exact, totals[i, j] = search(
+                    model, counts, prefixes, concentration, options, calls[i, j], width, least
+                )
+                for c in range(len(rows) * keeps_pairs):
+                    for k in range(columns):
+                        pairs[size, 0, k], pairs[size, 1, k] = rows[c, 0, k], rows[c, 1, k]
+                    weights[0, size], weights[1, size], size = weight[c], exact[c], size + 1
+                is_done = keeps_pairs or np.isfinite(totals[i, j]) or width >= _WIDER**2 * widths[i]
+                j, width = (j + 1, widths[i]) if is_done else (j, _WIDER * width)
+        offsets[i + 1] = size
+    return totals, offsets, pairs, weights

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pykir.core.progress import track
 from pykir.haplotypes.estimators.smoothed import gibbs
 from pykir.haplotypes.estimators.smoothed.candidates import Candidates
 from pykir.numerics.ragged import draw, normalised, offsets_of, ranges
@@ -81,7 +82,7 @@ def averaged(urn: gibbs.Urn, pair: np.ndarray, sweeps: int, rng: np.random.Gener
     unsure, theirs = np.flatnonzero(is_unsure[pattern]), ~anything
     theirs[urn.ends[(first > 1 - _SURE) & is_unsure.repeat(np.diff(offsets))]] = True
     sums = np.zeros(len(first))
-    for _ in range(visits):
+    for _ in track(range(visits), "Sampling"):
         sums += gibbs.sampled(urn, pair, everyone, anything, 1, rng)
         sums += gibbs.sampled(urn, pair, unsure, theirs, _SWEEPS_PER_VISIT - 1, rng)
     return sums
