@@ -114,6 +114,7 @@ def main(arguments=None):
         return any(fnmatch(case.name, pattern) for pattern in patterns)
 
     cases = [c for c in CASES if is_among(c, options.names) and not is_among(c, options.skip)]
+    cases = [c for c in cases if {*c.interfaces, c.peer and PEER} & {*options.through}]
     if not cases:
         parser.error(f"no such case. There is: {'; '.join(case.name for case in CASES)}")
     has_failed = False

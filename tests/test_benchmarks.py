@@ -24,7 +24,8 @@ VALUES = {"n": 50, "seed": 1, "out": "out"}
 
 
 def test_every_public_function_and_plot_has_a_case():
-    timed = {ast.unparse(ast.parse(case.expression, mode="eval").body.func) for case in CASES}
+    nodes = [node for case in CASES for node in ast.walk(ast.parse(case.expression))]
+    timed = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     public = {name for name in pykir.__all__ if inspect.isfunction(getattr(pykir, name))}
     assert (public | {f"plots.{name}" for name in pykir.plots.__all__}) - timed == set()
     assert len({case.name for case in CASES}) == len(CASES)

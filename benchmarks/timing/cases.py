@@ -56,7 +56,7 @@ CASES = [
     Case("allele_frequencies", "allele_frequencies(fit)"),
     Case("linkage", "linkage(fit)"),
     Case("hardy_weinberg", "hardy_weinberg(hla)", 3_000),
-    Case("quality", "quality(calls, fit)"),
+    Case("quality", "quality(calls, fit).improbable"),
     # Scores
     once("kir_models", "kir_models()"),
     Case("kir_motifs", "kir_motifs(fit)"),
@@ -73,6 +73,21 @@ CASES = [
         )
         for terms in ("alleles", "stepwise", "penalized")
         for family, outcome in OUTCOMES.items()
+    ),
+    *(
+        Case(
+            f"associate, haplotypes, {family}{label}",
+            f"associate({source}, phenotypes=diploid_outcomes, formula='{OUTCOMES[family]} ~ age', "
+            "terms='haplotypes')",
+            2_000,
+            interfaces=("python", "command", "r") if label else ("python",),
+            peer=peers.haplo_glm(family, OUTCOMES[family]),
+        )
+        for family, label, source in (
+            ("gaussian", "", "diploid_fit"),
+            ("binomial", "", "diploid_fit"),
+            ("binomial", ", from calls", "reconstruct(diploid)"),  # as haplo.glm must
+        )
     ),
     once(
         "associate, real, mle",

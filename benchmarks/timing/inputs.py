@@ -30,6 +30,9 @@ FILES = {
     "patient_covariates": "search/covariates.csv",
     "saved_risks": "search/association",
     "hla_typing": "hla/calls.csv",
+    "diploid_typing": "diploid/calls.csv",
+    "diploid_outcomes": "diploid/outcomes.csv",
+    "saved_diploid": "diploid/fit",
     "snps": "snps/table.csv",
     "saved_rules": "rules/model",
     "saved_study": "study/study",
@@ -45,11 +48,13 @@ RESULTS = {
     "donors": "load(saved_donors)",
     "candidates": "read_calls(candidate_typing)",
     "hla": "read_calls(hla_typing)",
+    "diploid": "read_calls(diploid_typing)",
+    "diploid_fit": "load(saved_diploid)",
     "recipients": "read_calls(recipient_hla)",
     "real_calls": "read_calls(real_typing, format='ping', digits=3)",
     "real_mle": "load(saved_real)",
     "association": "associate(fit, outcomes, 'Surv(time, event) ~ age')",
-    "incidence": "curves(donors, transplants, 'Surv(months, status)', 'KIR2DS1', donor='donor_id')",
+    "incidence": "curves(donors, transplants, 'Surv(months, status)', 'Bx', donor='donor_id')",
     "replication": "replicate(donors, transplants, 'Surv(os_months, died)', 'age', 'bx_donor')",
     "checked": "check(calls, draws=1)",
     "rules": "logic_regression(snps, 'y ~ e1', 'G1*', trees=1, leaves=2, chains=2)",
@@ -146,6 +151,18 @@ def _search(folder, n, seed):
 
 def _hla(folder, n, seed):
     registry(n, seed)[0].to_csv(folder / "calls.csv", index=False)
+
+
+def _diploid(folder, n, seed):
+    """Four loci that haplo.glm can take: two certain alleles each. One allele has an effect."""
+    calls, columns, *_ = registry(n, seed, {"G1": 12, "G2": 4, "G3": 8, "G4": 6})
+    rng = np.random.default_rng(seed)
+    eta = 0.4 * (columns[[0, 1]] == 2).sum(axis=1) - 1
+    outcomes = calls[["id"]].assign(age=rng.normal(50, 12, n).round(), y=eta + rng.normal(size=n))
+    outcomes["affected"] = (rng.logistic(size=n) < eta) * 1
+    for name, table in {"calls": calls, "alleles": columns, "outcomes": outcomes}.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    _fit(calls).save(folder / "fit")
 
 
 def _snps(folder, n, seed):

@@ -45,13 +45,22 @@ def _haplo_em(folder):
         return haplo_em(registry(given["n"], given["seed"])[1], ALLELES, Path(scratch))[0]
 
 
+@cache
+def _haplo_glm(family, outcome, folder):
+    return rscript("timing/haplo_glm.R", folder / "diploid", family, outcome)[0]
+
+
+def haplo_glm(family, outcome):
+    return Peer("haplo.glm", "haplo.stats", partial(_haplo_glm, family, outcome))
+
+
 def _survival(name, folder):
     """With one drawn diplotype, or the likelier class: R has no way to keep the uncertainty."""
     if name == "cox.zph":
         given = pykir.load(folder / FILES["saved_fit"]), folder / FILES["outcomes"]
         fit = pykir.associate(*given, "Surv(time, event) ~ age")
         drawn = fit.impute(2).long
-        table = drawn.loc[drawn[".imp"] == 1, ["time", "event", *fit.coefficients["term"]]]
+        table = drawn[drawn[".imp"] == 1].filter(["time", "event", *fit.coefficients["term"]])
     else:
         donors, hla = pykir.load(folder / FILES["saved_donors"]), folder / FILES["donor_hla"]
         found = pykir.kir_features(donors, scores={"p": "has(KIR2DS1) & donor.C1"}, donor_hla=hla)

@@ -20,6 +20,8 @@ def _parsed(expression):
 def in_r(expression):
     def spelled(node):
         match node:
+            case ast.Attribute(result, name):
+                return f"{spelled(result)}${name}"
             case ast.Name(name):
                 return name
             case ast.Constant(bool(value)):
@@ -52,16 +54,19 @@ def as_command(expression, values):
 
     def texts(node):
         match node:
-            case ast.Name(name) if name in RESULTS:  # a command reads or loads its file itself
-                source = _parsed(RESULTS[name])
-                options.extend(source.keywords)
-                return texts(source.args[0])
+            case ast.Name(name) if name in RESULTS:
+                return texts(_parsed(RESULTS[name]))
+            case ast.Call(args=[source]):  # a command reads, loads or fits its file itself
+                options.extend(node.keywords)
+                return texts(source)
             case ast.Name(name):
                 return [str((FILES | values)[name])]
             case ast.List(items):
                 return [text for item in items for text in texts(item)]
         return [str(node.value)]
 
+    if not isinstance(call, ast.Call):
+        return None
     is_method = isinstance(call.func, ast.Attribute)
     name = call.func.attr if is_method else call.func.id
     if name not in COMMANDS:
