@@ -5,6 +5,7 @@ recipient's HLA, for all its intervals of follow-up. So the likelihood is a sum 
 states of a product over transplants, each a sum over the recipient's states.
 """
 
+import weakref
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pykir.calls.genotypes import Genotypes
+from pykir.haplotypes.reconstruction import Reconstruction
 from pykir.numerics.ragged import offsets_of
+from pykir.scores.ligands import ligand_states
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,34 @@ class Ligands:
     def is_uncertain(self, name: str) -> np.ndarray:
         each, starts = self.values[name].to_numpy(float)[self.state], self.offsets[:-1]
         return (np.minimum.reduceat(each, starts) < np.maximum.reduceat(each, starts))[self.person]
+
+
+_of_typings: dict[int, dict[tuple[str, ...], tuple[Ligands, pd.Index]]] = {}  # by the typing's id
+
+
+def ligands_of_typing(
+    hla: Genotypes | Reconstruction, names: tuple[str, ...]
+) -> tuple[Ligands, pd.Index]:
+    """For a table with a row per person, and those people's ids. They are kept as long as the
+    typing is, since a study fits dozens of models to it."""
+    if id(hla) not in _of_typings:
+        _of_typings[id(hla)] = {}
+        weakref.finalize(hla, _of_typings.pop, id(hla), None)
+    known = _of_typings[id(hla)]
+    if names not in known:
+        found = ligand_states(hla, [name.partition(".")[2] for name in names])
+        found = found[found["probability"] > 0].dropna()
+        person, people = pd.factorize(found["id"])
+        values = found.drop(columns=["id", "probability"]).set_axis(names, axis=1)
+        ligands = Ligands(
+            values.drop_duplicates().astype(float).reset_index(drop=True),
+            offsets_of(np.bincount(person)),
+            values.groupby(list(names), sort=False).ngroup().to_numpy(),
+            found["probability"].to_numpy(float),
+            np.arange(len(people)),
+        )
+        known[names] = ligands, people
+    return known[names]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,15 @@ from pykir.calls.reader import read_calls
 from pykir.calls.tables import Source, Table, distinct, read_table
 from pykir.core.errors import InputError, some
 from pykir.haplotypes.reconstruction import Reconstruction
-from pykir.numerics.ragged import distinct_rows, offsets_of
+from pykir.numerics.ragged import distinct_rows
 from pykir.outcome.design.ids import column_of_ids
-from pykir.outcome.design.links import Ligands, Links
+from pykir.outcome.design.links import Ligands, Links, ligands_of_typing
 from pykir.outcome.design.phenotypes import Phenotypes
 from pykir.outcome.design.response import Response, has_intervals, response
 from pykir.region.genes import known_gene
 from pykir.scores.allele_sets import Unsupported
 from pykir.scores.expectation import Hla, read_hla
 from pykir.scores.ligand_alleles import LIGANDS, SIDES, locus_of
-from pykir.scores.ligands import ligand_states
 
 _HEADS = {"donor": "donor", "recipient": "(?:recipient|patient)"}
 _ANSWERS = dict.fromkeys(("0", "0.0", "no", "n", "false"), 0.0)
@@ -151,23 +150,14 @@ class Transplants(Phenotypes):
         if names not in self._ligands:
             role = _role_of(names[0])
             hla, ids = self._typing(role)
-            found = ligand_states(hla, [name.partition(".")[2] for name in names])
-            found = found[found["probability"] > 0].dropna()
-            person, people = pd.factorize(found["id"])
-            if (people.get_indexer(ids) < 0).all():
+            found, people = ligands_of_typing(hla, names)
+            person = people.get_indexer(ids)
+            if (person < 0).all():
                 raise self.table.error(
                     f"none of its {role}s ({some(ids, 3)}) has the HLA for {some(names)}; those "
                     f"who were typed are {some(hla.ids, 3)}."
                 )
-            found = found.iloc[np.argsort(person, kind="stable")]
-            values = found.drop(columns=["id", "probability"]).set_axis(names, axis=1)
-            self._ligands[names] = Ligands(
-                values.drop_duplicates().astype(float).reset_index(drop=True),
-                offsets_of(np.bincount(person)),
-                values.groupby(list(names), sort=False).ngroup().to_numpy(),
-                found["probability"].to_numpy(float),
-                people.get_indexer(ids),
-            )
+            self._ligands[names] = replace(found, person=person)
         return self._ligands[names]
 
     def _typing(self, role: str) -> tuple[Genotypes | Reconstruction, pd.Index]:
