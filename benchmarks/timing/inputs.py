@@ -154,8 +154,8 @@ def _hla(folder, n, seed):
 
 
 def _diploid(folder, n, seed):
-    """Four loci that haplo.glm can take: two certain alleles each. One allele has an effect."""
-    calls, columns, *_ = registry(n, seed, {"G1": 12, "G2": 4, "G3": 8, "G4": 6})
+    """Certain alleles, and so few that haplo.glm converges. One has an effect."""
+    calls, columns, *_ = registry(n, seed, {"G1": 6, "G2": 4, "G3": 5})
     rng = np.random.default_rng(seed)
     eta = 0.4 * (columns[[0, 1]] == 2).sum(axis=1) - 1
     outcomes = calls[["id"]].assign(age=rng.normal(50, 12, n).round(), y=eta + rng.normal(size=n))
