@@ -20,6 +20,7 @@ NEGLIGIBLE = 1e-9  # a row's weight, below which glmnet is not given it
 _ALL_COLUMNS = 150  # up to this many, screening costs more than it saves
 _STALE = 0.1  # the relative error of the curvature along a step, at which Hessians are renewed
 _LEFT = 0.03  # the share of a step's gain that Hessians so fresh are taken to leave for the next
+_ENOUGH = 1e-4  # the share of its first step's gain that an M-step may leave
 _MOST_STEPS = 200
 _BARRED = 1e100  # a lasso, or a λ, that lets nothing in
 
@@ -94,13 +95,18 @@ class Descent:
         self.tolerance = tolerance * losses.explicable.clip(1e-12)
         beta = np.zeros(self.lasso.shape)
         beta[:, 0] = losses.null_intercepts
-        self.restart(losses, beta if start is None else start + np.zeros(beta.shape))
+        self.losses, self.enough = losses, 0.0
+        self._evaluate(beta if start is None else start + np.zeros(beta.shape))
+        is_small = beta.shape[1] <= _ALL_COLUMNS or (self.is_linear and losses.count > 1)
+        self._work_on(is_small | ((self.lasso == 0) | (self.seen != 0)).any(axis=0))
 
     def restart(self, losses: Losses, start: np.ndarray) -> None:
-        self.losses = losses
+        """The Hessians are kept; and as the weights will change again, most of the gain will do."""
+        self.losses, self.is_linear, self.enough = losses, False, _ENOUGH
         self._evaluate(start)
-        is_small = start.shape[1] <= _ALL_COLUMNS or (self.is_linear and losses.count > 1)
-        self._work_on(is_small | ((self.lasso == 0) | (start != 0)).any(axis=0))
+        if start[:, ~self.is_working].any():
+            self._work_on(self.is_working | start.any(axis=0))
+        self._recentre()
 
     def lambdas(self, is_wide: bool) -> np.ndarray:
         """100 values, down from the least λ at which no penalised term enters."""
@@ -111,7 +117,7 @@ class Descent:
             if moved < 1e-13 or self.is_linear:
                 break
             self._work_on(self.is_working)
-        self.slope = np.array(self.gradient[:, self.working], order="C")
+        self._recentre()
         penalised = self.lasso > 0
         largest = np.max(np.abs(self.gradient[penalised]) / self.lasso[penalised], initial=1e-12)
         return largest * (1 + 1e-10) * (0.01 if is_wide else 1e-4) ** np.linspace(0, 1, 100)
@@ -132,7 +138,14 @@ class Descent:
         self.is_working, self.working = columns, slice(None) if columns.all() else columns
         on, hessians = self.working, self.losses.hessians(np.flatnonzero(columns))
         self.model = Quadratics(hessians, self.lasso[:, on], self.ridge[:, on], self.tolerance / 10)
-        self.beta, self.slope = self.seen.copy(), np.array(self.gradient[:, on], order="C")
+        self._recentre()
+
+    def _recentre(self) -> None:
+        self.model.forget()
+        self.beta, self.slope = (
+            self.seen.copy(),
+            np.array(self.gradient[:, self.working], order="C"),
+        )
         self.drift: np.ndarray | None = None
 
     def _minimise(self, penalty: float, previous: float) -> bool:
@@ -156,7 +169,7 @@ class Descent:
         """The model errs from one λ to the next much as it did before, so the first step allows
         for that `drift`. One evaluation is then mostly enough to correct it."""
         on, last_gain, drift = self.working, np.inf, self.drift
-        self.drift = np.zeros(self.slope.shape)
+        self.drift, tolerance = np.zeros(self.slope.shape), self.tolerance
         for _ in range(_MOST_STEPS):
             seen, value, gradient = self.seen, self.value, self.gradient[:, on]
             beta, slope = np.array(self.beta[:, on], order="C"), self.slope
@@ -168,8 +181,9 @@ class Descent:
                 slope -= drift
             self.beta[:, on], step = beta, beta - seen[:, on]
             gains = np.einsum("kj,kj->k", step, slope - gradient)
-            if drift is None and (_LEFT * gains < self.tolerance).all():
+            if drift is None and (_LEFT * gains < tolerance).all():
                 return True
+            tolerance = np.maximum(tolerance, self.enough * gains)
             before = value + self._penalty(seen, penalty) + 1e-13 * (1 + abs(value))
             self._evaluate(self.beta.copy())
             is_stale = False

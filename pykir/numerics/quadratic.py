@@ -24,9 +24,12 @@ class Quadratics:
         self.active = np.empty(lasso.shape, dtype=np.int64)
         self.size = np.zeros(len(hessian), dtype=np.int64)
 
+    def forget(self) -> None:
+        self.factored_at[:] = 0.0
+
     def minimise(self, beta: np.ndarray, gradient: np.ndarray, penalty: float) -> bool:
         """Moves `beta`, and the `gradient` there, in place. Returns whether all have converged.
-        After the first call, `beta` must be where the last one left it."""
+        `beta` must be where the last call left it, unless that was forgotten."""
         hessian, lasso, ridge, tolerance = self.given
         kept = self.factor, self.factored_at, self.active, self.size
         return _minimise(hessian, lasso, ridge, tolerance, *kept, beta, gradient, float(penalty))

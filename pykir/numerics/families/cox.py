@@ -94,7 +94,7 @@ class Cox(Family):
 
     @staticmethod
     def mean(eta: np.ndarray) -> np.ndarray:
-        return np.exp(eta if np.max(eta, initial=0) <= 300 else np.minimum(eta, 300))
+        return np.exp(np.minimum(eta, 300))
 
     @classmethod
     def draw(cls, eta: np.ndarray, rng: np.random.Generator, **follow_up: float) -> dict[str, Any]:

@@ -33,6 +33,12 @@ def fold_losses(split: Split, weights: np.ndarray) -> FoldLosses:
     return faster.get(type(split.family), FoldLosses)(split, weights)
 
 
+def _exp_in_place(eta: np.ndarray) -> np.ndarray:
+    if eta.max() > _LARGEST:
+        eta.clip(max=_LARGEST, out=eta)
+    return np.exp(eta, out=eta)
+
+
 class _InLanes(FoldLosses):
     """Arrays are distinct row × fold, unless they are handed out."""
 
@@ -134,24 +140,25 @@ class _BinomialFolds(_InLanes):
         self.blocks = [(self.design.rows(rows), self.total[rows]) for rows in blocks]
 
     def __call__(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        against, self.means = padded(-beta.T), []
-        value, expected = np.vdot(beta, self.others), np.zeros(against.shape)
+        self.against = padded(-beta.T)
+        value, expected = np.vdot(beta, self.others), np.zeros(self.against.shape)
         for design, total in self.blocks:
-            work = design.dot(against)
+            work = design.dot(self.against)
             if work.max() > _LARGEST:  # where the loss is linear
                 value += np.vdot(total, (work - _LARGEST).clip(0))
-                work = work.clip(max=_LARGEST)
+                work.clip(max=_LARGEST, out=work)
             np.exp(work, out=work)
             work += 1
-            self.means.append(1 / work)
+            expected += design.tdot(total / work)
             value += np.vdot(total, np.log(work, out=work))
-            expected += design.tdot(np.multiply(total, self.means[-1], out=work))
         return float(value), self._by_regression(expected) - self.events
 
     def hessians(self, columns: np.ndarray) -> np.ndarray:
-        mean = np.vstack(self.means)
-        mean *= 1 - mean
-        return self._grams(np.multiply(mean, self.total, out=mean), columns)
+        odds = _exp_in_place(self.design.dot(self.against))
+        for start in range(0, len(odds), _BLOCK):
+            own = odds[start : start + _BLOCK]
+            own *= self.total[start : start + _BLOCK] / (1 + own) ** 2
+        return self._grams(odds, columns)
 
     def density_rows(self, k: int) -> np.ndarray:
         design, row = self.split.held_designs[k]
@@ -201,7 +208,7 @@ class _CoxFolds(_InLanes):
         self.held = [family.rows(rows) for rows in split.held]
 
     def __call__(self, beta: np.ndarray) -> tuple[float, np.ndarray]:
-        self.risk = self.family.mean(self.design.dot(padded(beta.T)))
+        self.risk = _exp_in_place(self.design.dot(padded(beta.T)))
         self.unit_risk = self._by_regression(self.units.dot(self.risk))
         value, hazard = -np.vdot(beta, self.dying), np.zeros(self.unit_weight.shape[::-1])
         for k, (own, risk) in enumerate(zip(self.training, self.unit_risk, strict=True)):
@@ -210,7 +217,8 @@ class _CoxFolds(_InLanes):
             )
             value += of_risk_sets
             np.divide(expected, risk.clip(1e-300), out=hazard[k])
-        self.expected = self.risk * self.units.tdot(np.ascontiguousarray(hazard.T))
+        self.expected = self.units.tdot(np.ascontiguousarray(hazard.T))
+        self.expected *= self.risk
         return float(value), self._by_regression(self.design.tdot(self.expected)) - self.dying
 
     def hessians(self, columns: np.ndarray) -> np.ndarray:
@@ -225,6 +233,7 @@ class _CoxFolds(_InLanes):
 
     def log_densities(self, k: int, path: np.ndarray) -> np.ndarray:
         """With everyone's baseline hazard, since that of the others lacks the fold's events."""
-        eta, own = self.design.dot(path), self.split.index[self.split.held[k]]
-        at_risk = sums_by_step(self.family.sets, self.groups.dot(self.family.mean(eta)))
-        return self.held[k].log_densities(eta[own], np.log(self.deaths / at_risk.clip(1e-150)))
+        eta = self.design.dot(path)
+        held = eta.take(self.split.index[self.split.held[k]], axis=0)
+        at_risk = sums_by_step(self.family.sets, self.groups.dot(_exp_in_place(eta)))
+        return self.held[k].log_densities(held, np.log(self.deaths / at_risk.clip(1e-150)))
