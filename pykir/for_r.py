@@ -7,12 +7,13 @@ comes back as the call that made it, and is made again unless this process still
 import hashlib
 import inspect
 import json
+import pkgutil
 import re
 import shutil
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, update_wrapper
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,9 @@ import pyarrow as pa
 
 import pykir
 from pykir.core.atomic import private_folder
+from pykir.core.cache_folders import find_temporary_folder
 from pykir.core.errors import InputError, PykirWarning, one_of, silenced, some
 from pykir.haplotypes import storage
-from pykir.logic.storage import as_json, from_json
-from pykir.numerics.families import FAMILIES
-from pykir.outcome.design.matching import phased
-from pykir.outcome.inference.deviance import analysis_of_deviance, log_likelihood
 from pykir.r_values import Values, parts, store_calls, stored_calls, to_r, unzipped, zipped
 from pykir.scores.motifs import content_of
 
@@ -41,6 +39,7 @@ pa.enable_signal_handlers(False)
 def call(name: str, arguments: Values, unnamed: list[Any] | None = None) -> Values:
     """Gives a `value`, or the `parts` of a result of some `kind`. Bad input comes back as `error`,
     for R to raise without a Python traceback; `warnings` are for it to raise too."""
+    find_temporary_folder()
     try:
         with warnings.catch_warnings(record=True) as caught, private_folder() as scratch:
             warnings.simplefilter("always", PykirWarning)
@@ -84,6 +83,10 @@ def _answer(name: str, arguments: Values, unnamed: list[Any], scratch: Path) -> 
 
 
 def _function(name: str) -> Callable[..., Any]:
+    if name in _ELSEWHERE:
+        return pkgutil.resolve_name(_ELSEWHERE[name])
+    if name == "logic_regression":
+        return update_wrapper(partial(_logic), pykir.logic_regression)
     return _FUNCTIONS[name] if name in _FUNCTIONS else getattr(pykir, name)
 
 
@@ -118,6 +121,8 @@ def _from_r(value: Any, scratch: Path) -> Any:
     if "saved_file" in value:
         return next(unzipped(value["saved_file"], scratch).iterdir())
     if "saved_logic" in value:
+        from pykir.logic.storage import from_json
+
         return pykir.LogicModel(**from_json(value["saved_logic"]))
     if "made_by" in value:
         return _made(value, scratch)
@@ -168,15 +173,18 @@ def _of_panel(panel: pykir.Panel) -> Values:
     return {"people": panel.people, "loci": panel.loci, "saved_fit": saved}
 
 
-def _of_association(result: pykir.Association) -> Values:
+def _of_association(result: "pykir.Association") -> Values:
     return {name: result.settings[name] for name in ("family", "ties")}
 
 
-def _observations(result: pykir.Association) -> int:
+def _observations(result: "pykir.Association") -> int:
     return sum(result.events.values()) if result.joint.model.family.is_survival else result.n
 
 
-def _of_logic(model: pykir.LogicModel) -> Values:
+def _of_logic(model: "pykir.LogicModel") -> Values:
+    from pykir.logic.storage import as_json
+    from pykir.numerics.families import FAMILIES
+
     return {
         "is_survival": FAMILIES[model.settings["family"]].is_survival,
         "trees": list(map(str, model.trees)),
@@ -203,9 +211,9 @@ def _method(result: Any, method: str, unnamed: list[Any], **named: Any) -> Any:
 
 def _plot(result: Any, which: str, unnamed: list[Any], **named: Any) -> Any:
     """As red, green, blue and opacity, row by row."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
     one_of("which", which, pykir.plots.__all__)
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # once `plots` has housed it
+
     figure = getattr(pykir.plots, which)(result, *unnamed, **named)
     if isinstance(figure, pd.DataFrame):
         return figure
@@ -223,16 +231,16 @@ def _logic(permutations: int, conditional: bool, monte_carlo: int, **arguments: 
     return model
 
 
-_logic.__signature__ = inspect.signature(pykir.logic_regression)  # type: ignore[attr-defined]
-
+# Loaded on first use, as are the public functions.
+_ELSEWHERE = {
+    "log_likelihood": "pykir.outcome.inference.deviance:log_likelihood",
+    "anova": "pykir.outcome.inference.deviance:analysis_of_deviance",
+    "phase": "pykir.outcome.design.matching:phased",
+}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "method": _method,
     "plot": _plot,
     "help": lambda name: f"{name}{inspect.signature(f := _function(name))}\n\n{inspect.getdoc(f)}",
     "observations": _observations,
-    "log_likelihood": log_likelihood,
-    "anova": analysis_of_deviance,
-    "phase": phased,
     "panel": lambda fit: fit if isinstance(fit, pykir.Panel) else fit.panel(),
-    "logic_regression": _logic,
 }

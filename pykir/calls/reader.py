@@ -6,7 +6,7 @@ from pykir.calls.conventions.codes import Codes
 from pykir.calls.genotypes import Genotypes
 from pykir.calls.pipeline import Options, understand
 from pykir.calls.tables import Source
-from pykir.core.runtime import paused_gc
+from pykir.core.garbage import paused_gc
 
 
 @paused_gc()

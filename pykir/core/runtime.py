@@ -1,4 +1,4 @@
-"""How work runs: compiled kernels, threads, garbage collection and progress bars."""
+"""How work runs: compiled kernels, threads and progress bars."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,6 @@ from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
 from pykir.core.compilation import InnerKernel, Kernel, cache_on_disk, compile_leanly
-from pykir.core.garbage import paused_gc as paused_gc
 from pykir.core.progress import track as track
 
 _OPTIONS: Any = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -9,7 +9,7 @@ import pandas as pd
 from pykir.calls.genotypes import Genotypes, LocusCalls
 from pykir.calls.tables import located
 from pykir.core.errors import InputError, some
-from pykir.core.runtime import paused_gc
+from pykir.core.garbage import paused_gc
 from pykir.haplotypes.states import (
     Locus,
     Options,

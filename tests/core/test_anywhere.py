@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
+from pykir.core.cache_folders import find_temporary_folder
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="owners and modes of POSIX")
 JOB = """
 import numpy as np
@@ -62,3 +64,16 @@ def test_kernels_workers_and_plots_need_no_home(run_confined):
 def test_r_needs_no_home(run_confined, r):
     done = run_confined("import r_bridge; print(r_bridge.versions()['R'])")
     assert done.stdout.strip() == r["R"], done.stderr
+
+
+def test_memory_serves_where_no_temporary_folder_can_be_written(monkeypatch, tmp_path):
+    def candidates():
+        return [os.environ["TMPDIR"]]
+
+    if not os.access("/dev/shm", os.W_OK):
+        pytest.skip("this machine has no such folder")
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "none"))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setattr(tempfile, "_candidate_tempdir_list", candidates)
+    find_temporary_folder()
+    assert tempfile.gettempdir() == "/dev/shm"
