@@ -173,9 +173,10 @@ def read_data(
         columns[name] = columns[name] if name in columns else phenotypes.column(name, True)
 
     left_out = dict(excluded or {})
-    missing = columns.isna()
-    for person, first in missing[missing.any(axis=1)].idxmax(axis=1).items():
-        left_out.setdefault(person, f"{first} is missing")
+    missing, headers = columns.isna().to_numpy(), list(columns)
+    incomplete = np.flatnonzero(missing.any(axis=1))
+    for person, first in zip(columns.index[incomplete], missing[incomplete].argmax(1), strict=True):
+        left_out.setdefault(person, f"{headers[first]} is missing")
     for name in timed or outcome * (not family.has_events):
         hint = "" if timed else " For two classes, use family 'binomial'."
         phenotypes.require_numbers(columns[name], hint)
@@ -195,7 +196,9 @@ def read_data(
             competing = competing_rows(phenotypes, status, y).to_numpy()
         else:
             censored_causes = _censored_causes(status, y, sign)
-    kept = pd.Index(list(left_out), dtype=columns.index.dtype).get_indexer(columns.index) < 0
+    kept = np.ones(len(columns), dtype=bool)
+    if left_out:
+        kept = pd.Index(list(left_out), dtype=columns.index.dtype).get_indexer(columns.index) < 0
     everyone, columns, y = columns, columns[kept], y.to_numpy(float)[kept]
     if len(y) < 3:
         usual = mode(left_out.values()) if left_out else ""
@@ -319,4 +322,6 @@ def _events(
         )
     code = {levels[cause]: float(i) for i, cause in enumerate(causes, 1) if cause in levels}
     names = [f"{status.name} = {level_text(levels.get(cause, cause))}" for cause in causes]
-    return status.astype(object).map(code).fillna(0.0), names
+    number, found = status.factorize()
+    causes_of = np.array([*(code.get(level, 0.0) for level in found), 0.0])
+    return pd.Series(causes_of[number], status.index, name=status.name), names

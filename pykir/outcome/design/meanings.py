@@ -108,7 +108,7 @@ def of_slopes(
         else:
             against = each[0].compared_with
         found[slope.score.name] = Meaning(", ".join(units), within(against, given + where(own)))
-    for name in data.covariates.columns.drop(INTERCEPT, errors="ignore"):
+    for name in (name for name in data.covariates if name != INTERCEPT):
         column, own_meaning = _of_covariate(name, data)
         found[name] = own_meaning._replace(
             compared_with=within(own_meaning.compared_with, where([column]))

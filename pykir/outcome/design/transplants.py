@@ -259,6 +259,8 @@ def read_transplants(
 
 
 def _refuse_repeats(table: Table, column: int, advice: str) -> None:
+    if len(table.columns[column].unique()) == len(table):
+        return
     ids = pd.Index(table.columns[column].to_pandas())
     if len(repeated := ids[ids.duplicated() & (ids != "")]):
         problem = f"this id is repeated. {advice}"
@@ -267,6 +269,8 @@ def _refuse_repeats(table: Table, column: int, advice: str) -> None:
 
 def _labels(ids: pd.Index) -> pd.Index:
     """Where an id does not tell the row, with its number."""
+    if ids.is_unique and "" not in ids:
+        return ids.rename("id")
     labels = ids.to_numpy(object, copy=True)
     for i in np.flatnonzero(ids.duplicated(keep=False) | (ids == "")):
         labels[i] = f"{labels[i]} (row {i + 1})" if labels[i] else f"row {i + 1}"

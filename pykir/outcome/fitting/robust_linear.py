@@ -15,7 +15,7 @@ from scipy import linalg
 from pykir.numerics.families import NormalMixture
 from pykir.numerics.fixed_point import FixedPoint
 from pykir.numerics.linear_algebra import inverse, solve
-from pykir.numerics.matrix import Matrix, dense, side_by_side
+from pykir.numerics.matrix import Matrix, dense
 from pykir.numerics.missing_information import Scores
 from pykir.numerics.significance import upper_tail
 from pykir.outcome.design.model import Model
@@ -127,11 +127,10 @@ class RobustLinear(FixedPoint):
         basis, root = rows.prior.source.covariance()
         copies, missing = copy_scores(self.fit, basis), rows.missing_information(weights)
 
-        residual = share * (self.family.y - eta)
-        equations = Scores(Matrix.of(side_by_side(x.expanded() * residual[:, None], scores)))
-        others = Scores(x, slope), Scores(Matrix(scores)), copies
-        *gained, pull = (dense(missing.between(equations, own)) for own in others)
-        bread = -np.hstack(gained)
+        equations = Scores(x, share * (self.family.y - eta)), Scores(Matrix(scores))
+        others = Scores(x, slope), equations[1], copies
+        gained = np.block([[dense(missing.between(a, b)) for b in others] for a in equations])
+        bread, pull = -gained[:, : len(gained)], gained[:, len(gained) :]
         bread[:width, :width] += share * x.gram(weights) + (1 - share) * self.gram
         bread[width:] += within
 
@@ -140,9 +139,11 @@ class RobustLinear(FixedPoint):
         pull[:width] -= (1 - share) * Matrix(self.means, rows.person).cross(copies.x, moved)
 
         residuals = model.data.y - self.means @ beta
-        each = dense(equations.x.binned(rows.person, weights, people))
+        each = np.hstack(
+            [dense(own.x.binned(rows.person, weights * own.scale, people)) for own in equations]
+        )
         each[:, :width] += (1 - share) * self.means * residuals[:, None]
-        leverage = (self.means * solve(self.gram, self.means.T).T).sum(axis=1)
+        leverage = (self.means * (self.means @ inverse(self.gram))).sum(axis=1)
         each *= np.sqrt((1 - width / people) / (1 - leverage).clip(0.01))[:, None]
         # Squared residuals alone miss a tail that a term's few carriers happen to lack. A person's
         # variance is shown by about 1 / leverage people, so the fewer, the more it is pooled.
@@ -165,22 +166,18 @@ class RobustLinear(FixedPoint):
         and log SDs; and the slopes of their sum, negated, in the coefficients and themselves."""
         _, membership, z = self.family.components(eta, nuisance)
         (weight, _, sd), count = np.exp(nuisance[1:].reshape(3, -1)), len(z)
-        sd, same, weighted = sd * np.exp(nuisance[0]), np.eye(count), membership * weights
-        slope, square = (membership * z / sd[:, None]).sum(axis=0), 0.0
-        scores, cross = np.zeros((2, len(eta), 3 * count - 1))
-        for k in range(count):
-            parts = np.ones_like(eta), z[k], z[k] ** 2 - 1
-            own = np.hstack([np.outer(part, same[k]) for part in parts])[:, 1:]
-            own[:, : count - 1] -= weight[1:]
-            steeper = np.hstack([np.outer(part, same[k]) for part in (0 * eta, parts[0], 2 * z[k])])
-            scores += membership[k, :, None] * own
-            square += own.T @ (weighted[k, :, None] * own)
-            cross += weighted[k, :, None] * (steeper[:, 1:] - own * z[k, :, None]) / sd[k]
+        sd, ones = sd[:, None] * np.exp(nuisance[0]), np.ones_like(z)
+        slope, weighted = (membership * z / sd).sum(axis=0), membership * weights
+        # Kind of parameter × component × row. The scores lack a constant, which no covariance sees.
+        parts, steeper = np.array([ones, z, z * z - 1]), np.array([0 * z, ones, 2 * z])
+        own = (membership * parts).reshape(3 * count, -1)
+        within = np.einsum("akr,bkr->abk", weighted * parts, parts)
+        square = np.einsum("abk,kj->akbj", within, np.eye(count)).reshape(len(own), -1)
+        cross = (weighted / sd * (steeper - parts * z)).reshape(own.shape) + own * (weights * slope)
         people = weighted.sum(axis=1) + 1
-        of_weights = people.sum() * (np.diag(weight) - np.outer(weight, weight))[1:, 1:]
+        of_weights = people.sum() * (np.diag(weight) - np.outer(weight, weight))
         complete = linalg.block_diag(of_weights, np.diag(people), np.diag(2 * people))
-        mean = weights[:, None] * scores
-        cross = np.array(
-            [self.model.x.tdot(column) for column in (cross + mean * slope[:, None]).T]
-        )
-        return (slope, scores, np.hstack([cross, complete - square + scores.T @ mean]))
+        observed = (complete - square + (own * weights) @ own.T)[1:, 1:]
+        own[:count] -= weight[:, None]
+        cross = np.array([self.model.x.tdot(line) for line in cross[1:]])
+        return slope, np.ascontiguousarray(own[1:].T), np.hstack([cross, observed])
