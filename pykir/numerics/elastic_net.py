@@ -18,6 +18,7 @@ from pykir.numerics.quadratic import Quadratics
 
 NEGLIGIBLE = 1e-9  # a row's weight, below which glmnet is not given it
 _ALL_COLUMNS = 150  # up to this many, screening costs more than it saves
+_NEAR = 0.95  # how close to entering a column must be, to join with one that does
 _STALE = 0.1  # the relative error of the curvature along a step, at which Hessians are renewed
 _LEFT = 0.03  # the share of a step's gain that Hessians so fresh are taken to leave for the next
 _ENOUGH = 1e-4  # the share of its first step's gain that an M-step may leave
@@ -64,9 +65,6 @@ class Path(NamedTuple):
     coefficients: np.ndarray  # column × λ
     converged: bool = True
 
-    def predict(self, x: Matrix) -> np.ndarray:
-        return x.dot(self.coefficients) + self.intercepts
-
 
 class Solver(Protocol):
     def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -90,28 +88,32 @@ class Descent:
     def __init__(
         self, problem: Problem, losses: Losses, tolerance: float, start: np.ndarray | None = None
     ) -> None:
-        self.is_linear, self.previous = problem.family.is_linear, 0.0
+        self.losses, self.is_linear, self.enough = losses, problem.family.is_linear, 0.0
         self.lasso, self.ridge = problem.penalties_of(losses)
         self.tolerance = tolerance * losses.explicable.clip(1e-12)
         beta = np.zeros(self.lasso.shape)
         beta[:, 0] = losses.null_intercepts
-        self.losses, self.enough = losses, 0.0
-        self._evaluate(beta if start is None else start + np.zeros(beta.shape))
+        self._evaluate(beta)
+        if start is not None:
+            null_value = self.value
+            self._evaluate(start + np.zeros(beta.shape))
+            if not self.value <= null_value:  # so far out that there may be no curvature to go by
+                self._evaluate(beta)
         is_small = beta.shape[1] <= _ALL_COLUMNS or (self.is_linear and losses.count > 1)
-        self._work_on(is_small | ((self.lasso == 0) | (self.seen != 0)).any(axis=0))
+        self._work_on(is_small | self._needed)
 
     def restart(self, losses: Losses, start: np.ndarray) -> None:
         """The Hessians are kept; and as the weights will change again, most of the gain will do."""
         self.losses, self.is_linear, self.enough = losses, False, _ENOUGH
         self._evaluate(start)
         if start[:, ~self.is_working].any():
-            self._work_on(self.is_working | start.any(axis=0))
+            self._work_on(self.is_working | self._needed)
         self._recentre()
 
     def lambdas(self, is_wide: bool) -> np.ndarray:
         """100 values, down from the least λ at which no penalised term enters."""
         for _ in range(4):  # to full precision, lest a term enter by rounding
-            self._minimise(_BARRED, _BARRED)
+            self._minimise(_BARRED)
             moved = np.abs(self.beta - self.seen).max()
             self._evaluate(self.beta.copy())
             if moved < 1e-13 or self.is_linear:
@@ -125,8 +127,7 @@ class Descent:
     def solve(self, lambdas: np.ndarray) -> tuple[np.ndarray, bool]:
         path, converged = np.empty((*self.beta.shape, len(lambdas))), True
         for step, value in enumerate(lambdas):
-            converged &= self._minimise(value, self.previous or value)
-            self.previous = value
+            converged &= self._minimise(value)
             path[:, :, step] = self.beta
         return path, converged
 
@@ -142,28 +143,29 @@ class Descent:
 
     def _recentre(self) -> None:
         self.model.forget()
-        self.beta, self.slope = (
-            self.seen.copy(),
-            np.array(self.gradient[:, self.working], order="C"),
-        )
+        self.beta = self.seen.copy()  # the latest solution, which has not been evaluated
+        self.slope = np.array(self.gradient[:, self.working], order="C")  # the model's, at `beta`
         self.drift: np.ndarray | None = None
 
-    def _minimise(self, penalty: float, previous: float) -> bool:
-        if isinstance(self.working, slice):
-            if self.is_linear:  # the model is exact
-                return self.model.minimise(self.beta, self.slope, penalty)
-            return self._newton(penalty)
-        bar = 2 * penalty - previous  # the strong rule, then the exact one
-        for attempt in range(100):
-            pull = (np.abs(self.gradient) / self.lasso.clip(1e-100)).max(axis=0)
-            if (pull[~self.is_working] > bar).any():  # with those that are soon to follow
-                self._work_on(self.is_working | (pull > 0.8 * bar))
-            elif attempt:
-                return True
+    def _minimise(self, penalty: float) -> bool:
+        """Columns join once the solution without them calls for it. A strong rule would let in
+        most of a thousand haplotype terms, as they are nearly copies of each other."""
+        if isinstance(self.working, slice) and self.is_linear:  # the model is exact
+            return self.model.minimise(self.beta, self.slope, penalty)
+        for _ in range(_MOST_STEPS):
             if not self._newton(penalty):
                 return False
-            bar = penalty
+            if isinstance(self.working, slice):
+                return True
+            pull = (np.abs(self.gradient) / self.lasso.clip(1e-100)).max(axis=0)
+            if (pull[~self.is_working] <= penalty).all():
+                return True
+            self._work_on(self._needed | (pull > _NEAR * penalty))
         return False
+
+    @property
+    def _needed(self) -> np.ndarray:
+        return np.any((self.lasso == 0) | (self.seen != 0), axis=0)
 
     def _newton(self, penalty: float) -> bool:
         """The model errs from one λ to the next much as it did before, so the first step allows
@@ -193,6 +195,8 @@ class Descent:
                 self._evaluate((seen + self.seen) / 2 if drift is None else seen)
                 is_stale = True
             else:
+                self._evaluate(seen)
+                self._recentre()
                 return False
             error, gain = self.gradient[:, on] - slope, gains.sum()
             if is_stale or abs(np.vdot(step, error)) > _STALE * gain or gain > _LEFT * last_gain:
@@ -205,9 +209,8 @@ class Descent:
         return False
 
     def _penalty(self, beta: np.ndarray, penalty: float) -> float:
-        return penalty * float(
-            np.vdot(self.lasso, abs(beta)) + np.vdot(self.ridge * beta, beta) / 2
-        )
+        size = np.abs(beta)
+        return penalty * float(np.vdot(self.lasso + self.ridge * size / 2, size))
 
 
 class ElasticNet:

@@ -99,6 +99,10 @@ def _minimise(
                 break
         else:
             converged = False
+        for a in range(size):  # one that had to stay where it was must have had no cause to move
+            j = active[a]
+            if factor[a, a] < 1e-90 and gradient[j] ** 2 > 1e-24 + tolerances[k] * hessian[j, j]:
+                converged = False
         sizes[k] = size
     return converged
 

@@ -66,3 +66,9 @@ def test_the_active_set_reaches_the_minimum_of_a_bounded_search(rng, rows, width
     bounds, exactly = [(0, None)] * len(ours), {"ftol": 1e-15, "gtol": 1e-10}
     best = optimize.minimize(objective, 0 * ours, (1.0,), jac=True, bounds=bounds, options=exactly)
     assert value == pytest.approx(best.fun, abs=1e-6)
+
+
+def test_a_slope_without_curvature_is_not_converged():
+    nothing = np.zeros((1, 1))
+    model = quadratic.Quadratics(nothing[None], nothing, nothing, np.array([1e-12]))
+    assert not model.minimise(np.ones((1, 1)), np.ones((1, 1)), 1.0)

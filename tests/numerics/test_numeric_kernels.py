@@ -118,6 +118,13 @@ def test_the_cox_kernels_equal_sums_over_each_deaths_risk_set(rng, ties):
     means = risk_sets.risk_set_means(sets, y, weights, np.exp(eta), in_group)
     np.testing.assert_allclose(means.T @ means, outer)
 
+    at_step = rng.normal(size=(sets.steps[-1], 3))
+    by_step, by_group = (
+        risk_sets.sums_by_step(sets, in_group),
+        risk_sets.sums_by_group(sets, at_step),
+    )
+    np.testing.assert_allclose(by_group.T @ in_group, at_step.T @ by_step)
+
     events = np.bincount(sets.slot, y, len(sets.opens_stratum)).astype(int)
     log_jumps, before = rng.normal(size=(sets.steps[-1], 3)), rng.random((50, 3))
     literal = -before

@@ -137,7 +137,8 @@ def _penalize(model: Model, tuning: Tuning) -> Penalized:
         folds = Folds(problem, weights, fold)
         losses = Losses(*model.weighted(weights).condensed(model.x))
         step = _NetStep(problem, tuning, losses, path[:, chosen])
-        at = Parameters(at.frequency, *step.begin(lambdas[chosen]))
+        # The first λ is the very edge of the null model, which rounding alone could cross.
+        at = Parameters(at.frequency, *step.begin(lambdas[chosen] if chosen else 2 * lambdas[0]))
         if is_certain:  # another round would see the same weights
             break
         fit = joint_em.maximise(model, step, at, 1e-4)

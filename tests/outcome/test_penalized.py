@@ -45,3 +45,24 @@ def test_every_cause_enters_a_held_out_loss():
     literal = -np.log(np.bincount(person, prior * np.exp(density)))[fold == 1].mean()
     for losses in (held_out.losses, held_out._on_log_scale):
         assert losses(training, paths)[1, 4] == pytest.approx(literal)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+@pytest.mark.parametrize("method", ["smoothed", "mle"])
+def test_no_term_is_selected_at_the_first_lambda(family, method):
+    cohort = pykir.simulate("A", effect_scale=0, n=150, seed=5, family=family).calls
+    fit = pykir.reconstruct(pykir.read_calls(cohort), method)
+    cohort["age"] = np.random.default_rng(0).normal(50, 10, 150)
+    formula = "Surv(time, event) ~ age" if family == "cox" else "y ~ age"
+    result = pykir.associate(fit, cohort, formula, family, "penalized")
+    assert result.penalty == result.cross_validation["lambda"][0]
+    beta = result.joint.parameters.coefficients
+    assert not beta[result.joint.model.where(lambda column: column.is_genetic)].any()
+
+
+def test_a_single_event_gives_its_share_though_one_fold_trains_on_none():
+    cohort = pykir.simulate("A", n=150, seed=5).calls.assign(y=np.arange(150) == 0)
+    fit = pykir.reconstruct(pykir.read_calls(cohort))
+    result = pykir.associate(fit, cohort, "y ~ 1", "binomial", "penalized")
+    assert result.converged
+    assert result.joint.parameters.coefficients[0] == pytest.approx(np.log(1 / 149))
