@@ -36,6 +36,19 @@ def cohort(seed, people=1000):
     usable = [code for code in coded if 0.25 < code.mean() < 0.6]
     a, b, c, d, e, f = (usable[i] for i in rng.choice(len(usable), 6, replace=False))
     trees = np.array([a, b & ~c, (d | e) & ~f], dtype=float)
+    return with_outcomes(rng, snps, trees), trees
+
+
+def independent(seed, people, predictors):
+    """A table like LogicReg's test data: unlinked yes-or-no predictors, and two trees of two."""
+    rng = np.random.default_rng(seed)
+    x = rng.random((predictors, people)) < rng.uniform(0.1, 0.7, (predictors, 1))
+    trees = np.array([x[0] | x[1], x[2] | x[3], np.zeros(people)])
+    return with_outcomes(rng, {f"G{j}": own * 1 for j, own in enumerate(x)}, trees)
+
+
+def with_outcomes(rng, predictors, trees):
+    people = trees.shape[1]
     e1, e2, sex = rng.normal(size=people), rng.normal(size=people), rng.integers(0, 2, people)
     eta = np.array([1.0, -1.5, 2.0]) @ trees + 0.3 * e1 - 0.2 * e2 + 0.5 * sex
     eta -= eta.mean()
@@ -46,4 +59,4 @@ def cohort(seed, people=1000):
         "time": np.minimum(death, follow_up),
         "event": (death < follow_up) * 1,
     }
-    return pd.DataFrame({"e1": e1, "e2": e2, "sex": sex} | outcomes | snps), trees
+    return pd.DataFrame({"e1": e1, "e2": e2, "sex": sex} | outcomes | predictors)

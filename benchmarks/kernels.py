@@ -8,9 +8,9 @@ from common import cpu_seconds, show
 from pykir.core.runtime import single_threaded
 from pykir.logic.data.bits import AND, OR, pack
 from pykir.logic.data.outcome import Outcome
-from pykir.logic.search.annealing import started
-from pykir.logic.search.chain import NOW, new_problem
-from pykir.logic.search.exact import deviance
+from pykir.logic.search.chain import NOW, new_chain
+from pykir.logic.search.jumps import deviance, people_of
+from pykir.logic.search.problem import Problem
 from pykir.numerics import newton
 from pykir.numerics.families import FAMILIES
 from pykir.numerics.families.base import Family
@@ -69,11 +69,15 @@ def exact_fit(name, rows):
     y, time = outcomes(name, trees[0] - trees[1] + covariates[:, 0] / 2)
     outcome = Outcome(FAMILIES[name], y, time, np.zeros(rows, int), covariates, np.ones(rows))
     bits = pack(np.vstack([x, np.zeros(rows, bool)]))
-    problem = new_problem(outcome, bits, 1, np.array([AND, OR]))
-    chain = started(problem, (2, 4), [(0, 2, AND), (4, 6, OR)])
-    general, special = partial(outcome.fit, trees), partial(deviance, problem, chain, NOW)
+    problem = Problem(outcome, bits, None, 1, np.array([AND, OR]))
+    chain = new_chain(problem.least_squares.quadratic, (2, 4))
+    chain.values[NOW] = pack(trees > 0)
+    general, special = (
+        partial(outcome.fit, trees),
+        partial(deviance, people_of(problem), chain, NOW),
+    )
     np.testing.assert_allclose(general().score, outcome.loss.logic_score(special() / 2, 0))
-    return compared("logic search's exact fit", name, rows, general, special)
+    return compared("logic sampler's exact fit", name, rows, general, special)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
-"""Logic regression on data like the paper's. Usage: logic.py [finding|speed|size|level|wide]..."""
+"""Logic regression on data like the paper's. Usage: logic.py [part]...
+
+The parts are peer, finding, speed, size, level and wide.
+"""
 
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import gaw
@@ -14,9 +18,10 @@ from common import REAL_DATA, show, whole_process
 import pykir
 from pykir.core.r import call_r
 from pykir.logic.search.annealing import Search
-from pykir.logic.search.logicreg import LogicRegSearch, logicreg_tables
+from pykir.logic.search.logicreg import LogicRegSearch, as_tokens, logicreg_tables
 
 SEEDS = range(100, 110)  # the search was tuned on 0 to 5
+SAMPLED = [(1, 4), (2, 5), (3, 6)]  # trees and leaves; those of the default sizes average 2 and 5
 
 
 def fitted(table, family, **settings):
@@ -52,6 +57,51 @@ def speed():
         ours, peer = 3e6 / (seconds[1] - seconds[0]), theirs / timing["seconds"][0]
         rows.append({"family": family, "pykir": ours, "LogicReg": peer, "ratio": ours / peer})
     show("Iterations per CPU second", rows)
+
+
+def beside_logicreg(table, family, right):
+    """LogicReg fits, and cross-validates, all default sizes for 25,000 iterations each: from -1 to
+    -4 for a linear outcome, else from 2 to -1. That is 231 searches, which can take an hour. So it
+    runs three, of the sizes in `SAMPLED`, and their time is scaled up to 21 sizes, and to ten folds
+    that each have nine tenths of the people."""
+    formula = f"{gaw.FORMULAS[family].split('~')[0]}~ {right}"
+    fit = partial(pykir.logic_regression, table, formula, "G*", family, workers=1)
+    fit(trees=1, leaves=2)  # loads the kernels
+    start, model = time.process_time(), fit()
+    ours, analysis = time.process_time() - start, model.analysis
+    schedule = dict(
+        zip(("start", "end"), (-1.0, -4.0) if family == "gaussian" else (2.0, -1.0), strict=True)
+    )
+    seconds, scores, problem = [], [], analysis.problem(analysis.outcome)
+    for own in SAMPLED:
+        found = call_r("logicreg", **logicreg_tables(problem, own, [0], iter=25_000, **schedule))
+        seconds.append(found["timing"]["seconds"][0])
+        scores.append(analysis.candidate(analysis.outcome, as_tokens(found["nodes"])).fit.score)
+    theirs = np.mean(seconds) * (len(model.sizes) - 1) * (1 + 10 * 0.9)
+    best = [model.candidates[own].fit.score for own in SAMPLED]
+    return {
+        "people": model.n,
+        "predictors": len(analysis.predictors.names),
+        "family": family,
+        "covariates": right,
+        "pykir s": ours,
+        "LogicReg s": theirs,
+        "ratio": theirs / ours,
+        "mean score": f"{np.mean(best):.6g}",
+        "LogicReg's": f"{np.mean(scores):.6g}",
+        "sizes no worse": sum(a <= b * (1 + 1e-9) for a, b in zip(best, scores, strict=True)),
+    }
+
+
+def peer():
+    """With defaults, in CPU seconds. LogicReg must be installed."""
+    rows = [
+        beside_logicreg(gaw.independent(100, *shape), family, right)
+        for shape in ((500, 20), (2_000, 50))
+        for family in gaw.FORMULAS
+        for right in ("1", "e1 + e2 + sex")
+    ]
+    show("Fit and cross-validation", rows)
 
 
 def size():
@@ -99,5 +149,5 @@ def wide(people=10_000, predictors=50_000):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("finding", "speed", "size", "level", "wide"):
+    for name in sys.argv[1:] or ("peer", "finding", "speed", "size", "level", "wide"):
         globals()[name]()

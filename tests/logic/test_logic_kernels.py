@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from kernel_tools import wrapped
 from scipy import optimize, special
-from test_logic_search import data, random_tokens, row_by_row
+from test_logic_search import data, quadratic_of, random_tokens, row_by_row, started
 
 from pykir.logic.data.bits import AND, OR
-from pykir.logic.search import chain, exact, leaf_scan, moves, tokens
-from pykir.logic.search.annealing import started
+from pykir.logic.search import chain, jumps, leaf_scan, moves, tokens
+from pykir.logic.search.annealing import scored
 from pykir.logic.search.chain import BEST, NOW, SHORTLIST, TRIAL
 from pykir.numerics import newton
 from pykir.numerics.matrix import Matrix
@@ -142,14 +142,17 @@ def test_the_generator_is_splitmix64():
             assert wrapped(chain.below)(state, limit) == next(literal) * limit >> 64
 
 
-def scanned(outcome, x, model, tree, hole):
-    """Each leaf's score statistic given the other trees, from residuals rounded to 128 levels."""
+def scanned(outcome, x, model, tree, hole, units):
+    """Each leaf's score statistic given the other trees, from units' residuals in 127 levels."""
     weights, people = outcome.weights / outcome.weights.mean(), len(outcome.y)
     others = design(outcome, x, model[:tree] + model[tree + 1 :])
     residual = residuals(others, outcome.y, weights)
     weighted, trees = weights * residual, np.delete(others, range(1, outcome.design.shape[1]), 1)
-    step = np.ptp(weighted) / 127
-    rounded = weighted.min() + step * np.round((weighted - weighted.min()) / step)
+    sums, unit = np.bincount(units.of_person, weighted), units.of_person
+    scale = 2.0 ** (units.shifts[np.arange(len(sums)) // 64] // 2)
+    step = scale * np.abs(sums / scale).max() / 63
+    levels = np.floor(sums / step + np.resize(leaf_scan.DITHER, len(sums)))
+    rounded = (step * levels)[unit] / np.bincount(unit)[unit]
     gains = []
     for leaf in range(2 * len(x)):
         values = row_by_row((*model[tree][:hole], leaf, *model[tree][hole + 1 :]), x) * 1.0
@@ -162,14 +165,20 @@ def scanned(outcome, x, model, tree, hole):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("tree", "hole"), [(0, 0), (0, 3), (1, 0), (2, 1)])
-def test_the_scan_scores_every_leaf(weighted, tree, hole):
-    outcome, x, problem = data("gaussian", weighted=weighted)
+@pytest.mark.parametrize("people", [70, 2_000])
+def test_the_scan_scores_every_leaf(weighted, tree, hole, people):
+    outcome, x, problem = data("gaussian", people, weighted=weighted)
     model = [*MODEL, (8, 11, AND)]
-    literal, scratch = scanned(outcome, x, model, tree, hole), leaf_scan.new_scratch(problem, 3)
+    literal, quadratic = (
+        scanned(outcome, x, model, tree, hole, problem.units),
+        quadratic_of(problem),
+    )
+    scratch, other = leaf_scan.new_scratch(quadratic, 3), started(quadratic, (3, 6), MODEL)
+    wrapped(leaf_scan.scan_leaves)(quadratic, other, scratch, 0, 0, 0, 6)  # leaves residuals behind
     for first, last in ((2, 5), (0, 6)):
-        state, own = started(problem, (3, 6), model), slice(2 * first, 2 * last)
-        best = wrapped(leaf_scan.scan_leaves)(problem, state, scratch, tree, hole, first, last)
-        np.testing.assert_allclose(scratch.gain[own], literal[own], atol=1e-8)
+        state, own = started(quadratic, (3, 6), model), slice(2 * first, 2 * last)
+        best = wrapped(leaf_scan.scan_leaves)(quadratic, state, scratch, tree, hole, first, last)
+        np.testing.assert_allclose(scratch.gain[own], literal[own], rtol=1e-6, atol=1e-8)
         assert best == pytest.approx(literal[own].max())
 
 
@@ -179,12 +188,15 @@ def test_blind_moves_reach_the_papers_neighbours_and_no_others(most):
     literal = replacements(MODEL, 8) | each_tree(MODEL, pruned)
     literal |= additions(MODEL, 8) if most == 5 else set()
     literal = {model: energy(outcome, x, model) for model in literal}
-    state, scratch = started(problem, (2, 5), MODEL), leaf_scan.new_scratch(problem, 2)
+    quadratic = quadratic_of(problem)
+    state, scratch = started(quadratic, (2, 5), MODEL), leaf_scan.new_scratch(quadratic, 2)
     start, reached = [array.copy() for array in state[:6]], {}
     for _ in range(20_000):
         for array, old in zip(state, start, strict=False):
             array[:] = old
-        moves.anneal(problem, state, scratch, most, 0, 1e12, 1, NEVER)  # so hot that all are taken
+        moves.anneal(
+            quadratic, state, scratch, most, 0, 1e12, 1e12, 1, NEVER
+        )  # so hot that all are taken
         reached[model_in(state, NOW)] = state.energy[NOW]
         assert state.energy[BEST] <= min(state.energy[NOW], start[5][NOW]) + 1e-9
     assert reached == pytest.approx({k: value for k, value in literal.items() if value < np.inf})
@@ -192,12 +204,13 @@ def test_blind_moves_reach_the_papers_neighbours_and_no_others(most):
 
 def test_a_guided_move_draws_a_leaf_in_proportion_to_its_fit():
     outcome, x, problem = data("gaussian")
-    scratch, drawn, heat = leaf_scan.new_scratch(problem, 1), np.zeros(12), 8.0
+    quadratic = quadratic_of(problem)
+    scratch, drawn, heat = leaf_scan.new_scratch(quadratic, 1), np.zeros(12), 8.0
     for seed in range(3_000):
-        state = started(problem, (1, 1), (), seed)
-        moves.anneal(problem, state, scratch, 1, 1, heat, 1, 1)
+        state = started(quadratic, (1, 1), (), seed)
+        moves.anneal(quadratic, state, scratch, 1, 1, heat, heat, 1, 1)
         drawn[model_in(state, NOW)[0]] += 1 / 3_000
-    literal = special.softmax(scanned(outcome, x, [(0,)], 0, 0) / heat)
+    literal = special.softmax(scanned(outcome, x, [(0,)], 0, 0, problem.units) / heat)
     np.testing.assert_allclose(drawn, literal, atol=0.025)
 
 
@@ -209,8 +222,8 @@ def test_the_shortlist_holds_the_best_neighbours(most):
     models |= additions(MODEL, 8) if most == 5 else set()
     literal = {round(energy(outcome, x, model), 7) for model in models}
     literal.discard(round(energy(outcome, x, MODEL), 7))
-    state = started(problem, (2, 5), MODEL)
-    moves.list_neighbours(problem, state, leaf_scan.new_scratch(problem, 2), most)
+    state = started(quadratic := quadratic_of(problem), (2, 5), MODEL)
+    moves.list_neighbours(quadratic, state, leaf_scan.new_scratch(quadratic, 2), most)
     np.testing.assert_allclose(np.sort(state.energy[SHORTLIST:]), sorted(literal)[:4], atol=1e-6)
     for slot in range(SHORTLIST, len(state.energy)):
         assert state.energy[slot] == pytest.approx(energy(outcome, x, model_in(state, slot)))
@@ -223,8 +236,9 @@ def test_the_sampler_visits_each_model_as_often_as_its_posterior_says():
     models = {((),), *one}.union(*(additions(own, 4) for own in one))
     log_prior = np.array([0.0, -1.0, -3.0])
     log_mass = {m[0]: log_prior[(len(m[0]) + 1) // 2] - energy(outcome, x, m) / 2 for m in models}
-    visited = np.empty((200_000, 1, 3), dtype=np.int64)
-    moves.sample(problem, started(problem, (1, 2), ()), log_prior, visited)
+    visited = np.empty((1_000_000, 1, 3), dtype=np.int64)
+    state = started(quadratic := quadratic_of(problem), (1, 2), ())
+    jumps.sample(quadratic, jumps.people_of(problem), state, log_prior, visited)
     # A tree is padded with -1, which is also the token of `and`.
     seen = Counter(map(tuple, visited[:, 0].tolist()))
     shares = [seen[(*own, -1, -1, -1)[:3]] / len(visited) for own in log_mass]
@@ -238,7 +252,10 @@ def test_the_exact_fit_is_the_familys(family, weighted, model):
     outcome, x, problem = data(family, weighted=weighted)
     loss = outcome.loss.reweighted(outcome.weights / outcome.weights.mean())
     columns = design(outcome, x, model)[:, int(not loss.has_intercept) :]
-    found = exact.deviance(problem, started(problem, (2, 4), model), NOW)
+    state = started(quadratic_of(problem), (2, 4), model)
+    found = jumps.deviance(jumps.people_of(problem), state, NOW)
+    searched = scored(problem, (2, 4), list(filter(None, model))).deviance * outcome.weights.mean()
+    assert searched == pytest.approx(2 * newton.fit(outcome.loss, Matrix(columns)).value, abs=1e-5)
     assert found == pytest.approx(2 * newton.fit(loss, Matrix(columns)).value, abs=1e-5)
     general = optimize.minimize(lambda b: loss(columns @ b).value, np.zeros(columns.shape[1]))
     assert found == pytest.approx(2 * general.fun, abs=1e-5)
@@ -248,12 +265,11 @@ def test_the_exact_fit_is_the_familys(family, weighted, model):
 def test_the_quadratic_score_is_least_squares_on_the_working_outcome(family):
     outcome, x, problem = data(family, weighted=True)
     loss = outcome.loss.reweighted(outcome.weights / outcome.weights.mean())
-    columns, start = design(outcome, x, MODEL), problem.offset - loss.offset
-    ridge = 0.1 * (np.arange(columns.shape[1]) >= loss.has_intercept)
-    eta = columns @ newton.fit(loss, Matrix(columns), None, ridge, offset=start).coefficients
-    _, slope, curvature = loss(start + eta)
+    columns = design(outcome, x, MODEL)
+    fitted = columns[:, int(not loss.has_intercept) :]
+    eta = fitted @ newton.fit(loss, Matrix(fitted)).coefficients
+    _, slope, curvature = loss(eta)
     working = eta - slope / curvature.clip(1e-300)
-    state = started(problem, (2, 4), MODEL)
-    exact.linearise(problem, state)
-    for ours, own in ((state.energy[NOW], columns), (state.totals[0], outcome.design)):
+    state = started(quadratic := quadratic_of(problem, MODEL), (2, 4), MODEL)
+    for ours, own in ((state.energy[NOW], columns), (quadratic.squares, outcome.design)):
         assert ours == pytest.approx(curvature @ residuals(own, working, curvature) ** 2, rel=1e-3)

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,9 +13,10 @@ from pykir.logic.data.bits import AND, OR, pack, unpack
 from pykir.logic.data.outcome import Outcome
 from pykir.logic.data.trees import Tree
 from pykir.logic.search import chain, moves
-from pykir.logic.search.annealing import found_from, started
-from pykir.logic.search.chain import new_problem
+from pykir.logic.search.annealing import Search, scored
 from pykir.logic.search.leaf_scan import new_scratch
+from pykir.logic.search.problem import Problem
+from pykir.logic.search.units import patterns_of
 from pykir.numerics.families import family_named
 from pykir.validation.cohorts import binary_predictors
 
@@ -59,10 +61,20 @@ def data(family, people=203, predictors=6, seed=0, weighted=False):
     weights = rng.integers(1, 4, people) * 1.0 if weighted else np.ones(people)
     outcome = Outcome(family_named(family, True), y, time, strata, z, weights)
     bits = pack(np.vstack([x, np.zeros(people, bool)]))
-    return outcome, x, new_problem(outcome, bits, 1, np.array([AND, OR]))
+    return outcome, x, Problem(outcome, bits, patterns_of(bits, people), 1, np.array([AND, OR]))
 
 
-@pytest.mark.parametrize("people", [63, 64, 203])
+def quadratic_of(problem, trees=()):
+    return problem.around(scored(problem, (4, 12), list(trees))).quadratic
+
+
+def started(quadratic, size, trees, state=0):
+    own = chain.new_chain(quadratic, size, trees, state)
+    moves.anneal(quadratic, own, new_scratch(quadratic, size[0]), size[1], 0, 1.0, 1.0, 0, 1)
+    return own
+
+
+@pytest.mark.parametrize("people", [63, 64, 203, 700])
 def test_packed_trees_equal_row_by_row(people):
     _, x, problem = data("gaussian", people)
     rng = np.random.default_rng(1)
@@ -70,9 +82,9 @@ def test_packed_trees_equal_row_by_row(people):
         tokens = random_tokens(rng, leaves, 6)
         literal, tree = row_by_row(tokens, x), Tree.from_tokens(tokens, "abcdef")
         values = dict(zip("abcdef", x, strict=True))
-        assert (
-            unpack(started(problem, (1, leaves), [tokens]).values[chain.NOW, 0], people) == literal
-        ).all()
+        words = started(quadratic_of(problem), (1, leaves), [tokens]).values[chain.NOW, 0]
+        assert (unpack(words, 64 * len(words))[problem.units.of_person] == literal).all()
+        assert (problem.values([tokens])[0] == literal).all()
         for same in (
             tree,
             tree.dnf,
@@ -123,18 +135,20 @@ def test_scores_equal_statsmodels_and_the_kernels_rank_by_them(family, weighted)
         assert fit.score == pytest.approx(score, rel=1e-9)
         np.testing.assert_allclose(fit.coefficients[1:], coefficients, atol=1e-6)
         scores.append(score)
-        energies.append(found_from(problem, (count, 8), tokens[:count])[0])
+        energies.append(scored(problem, (count, 8), tokens[:count])[0])
     deviance = np.array(scores) * (1 if family == "binomial" else 2) / outcome.weights.mean()
     deviance = 2 * 203 * np.log(scores) if family == "gaussian" else deviance
     np.testing.assert_allclose(np.diff(energies), np.diff(deviance), atol=1e-4)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_a_chains_running_sums_do_not_drift(weighted):
-    outcome, x, problem = data("gaussian", weighted=weighted)
-    state, scratch = started(problem, (3, 7), (), 1), new_scratch(problem, 3)
+@pytest.mark.parametrize("people", [203, 2_000])  # the many share their bits
+def test_a_chains_running_sums_do_not_drift(weighted, people):
+    outcome, x, problem = data("gaussian", people, weighted=weighted)
+    quadratic = quadratic_of(problem)
+    state, scratch = started(quadratic, (3, 7), (), 1), new_scratch(quadratic, 3)
     for _ in range(30):
-        moves.anneal(problem, state, scratch, 7, 0, 20.0, 50, 3)
+        moves.anneal(quadratic, state, scratch, 7, 0, 20.0, 20.0, 50, 3)
         trees = [
             own[:n]
             for own, n in zip(state.tokens[chain.NOW], state.length[chain.NOW], strict=True)
@@ -142,17 +156,17 @@ def test_a_chains_running_sums_do_not_drift(weighted):
         ]
         assert sum((len(own) + 1) // 2 for own in trees) <= 7
         sigma = outcome.fit(
-            np.array([row_by_row(own, x) for own in trees]).reshape(-1, 203) * 1.0
+            np.array([row_by_row(own, x) for own in trees]).reshape(-1, people) * 1.0
         ).score
         assert state.energy[chain.NOW] == pytest.approx(
-            203 * np.log(sigma**2 / outcome.weights.mean())
+            people * np.log(sigma**2 / outcome.weights.mean())
         )
 
 
 def test_the_sweep_finds_the_best_of_many_leaves():
     outcome, x, problem = data("gaussian", 500, 300)
-    state = started(problem, (2, 3), [(0,), (21,)])
-    moves.list_neighbours(problem, state, new_scratch(problem, 2), 3)
+    state = started(quadratic := quadratic_of(problem), (2, 3), [(0,), (21,)])
+    moves.list_neighbours(quadratic, state, new_scratch(quadratic, 2), 3)
     grown = [(old, leaf, op) for old in (0, 21) for leaf in range(600) for op in (AND, OR)]
     values = (
         [Tree.from_tokens(t, range(300)).evaluate(x), x[0] if t[0] else ~x[10]]
@@ -163,6 +177,34 @@ def test_the_sweep_finds_the_best_of_many_leaves():
     alone = outcome.fit((x[0] & ~x[1])[None]).score  # by moving the second tree's leaf
     found = np.sort(state.energy[chain.SHORTLIST :])[:2]
     assert list(found) == pytest.approx(500 * np.log(np.array([alone, best]) ** 2))
+
+
+@pytest.mark.parametrize("people", [100, 1_000, 30_000])
+def test_units_hold_each_person_who_counts_once(people):
+    outcome, x, problem = data("gaussian", people, 5)
+    counts = np.arange(people) % 7 > 0
+    units = replace(problem, outcome=outcome.only(counts)).units
+    own, width = units.of_person[counts], 64 * len(units.active)
+    assert (unpack(units.bits[:-1], width)[:, own] == x[:, counts]).all()
+    sizes = unpack(units.active, width) * 2 ** units.shifts.repeat(64)
+    assert (np.bincount(own, minlength=width) == sizes).all()
+    assert len(units.active) <= 8
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_merging_people_changes_no_score_and_no_minimum_mass(family):
+    outcome, x, problem = data(family, 1_500, 5, weighted=True)
+    counts, size = np.arange(1_500) % 5 > 0, (1 + (family != "classification"), 4)
+    merged = replace(problem, outcome=outcome.only(counts))
+    apart = replace(merged, pattern=None)
+    assert 3 * len(merged.units.active) < len(apart.units.active)
+    assert Search()(merged, size, [0]).deviance == pytest.approx(
+        Search()(apart, size, [0]).deviance
+    )
+    mass = int((x[0] & x[1] & counts).sum())
+    for least, is_allowed in ((mass, True), (mass + 1, False)):
+        found = scored(replace(merged, min_mass=least), (1, 2), [(0, 2, AND)])
+        assert np.isfinite(found.deviance) == is_allowed
 
 
 def small_trees(predictors):
@@ -222,7 +264,8 @@ def test_monte_carlo_samples_the_stated_distribution(family):
     assert len(found.sizes) == len(found.predictors) == 3
 
 
-def test_the_answer_does_not_depend_on_the_workers():
+def test_the_answer_does_not_depend_on_the_workers(monkeypatch):
+    monkeypatch.setattr("pykir.logic.search.annealing._WORTH_THREADS", 0)
     table = binary_predictors("binomial")
     settings = {"trees": [1, 2], "leaves": [2, 5], "folds": 3, "chains": 4}
     one, other = (
@@ -230,3 +273,5 @@ def test_the_answer_does_not_depend_on_the_workers():
         for w in (1, 3)
     )
     pd.testing.assert_frame_equal(one.sizes, other.sizes, check_exact=True)
+    shares = [own.monte_carlo(400).predictors for own in (one, other)]
+    pd.testing.assert_frame_equal(*shares, check_exact=True)

@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 from pykir.core.runtime import inner_kernel
 
 AND, OR = -1, -2
+Tokens = tuple[int, ...]
 
 
 def pack(values: np.ndarray) -> np.ndarray:
@@ -37,8 +38,9 @@ def bit(words: np.ndarray, i: int) -> int:
 
 
 @inner_kernel
-def count_both(one: np.ndarray, other: np.ndarray) -> int:
+def count_both(one: np.ndarray, other: np.ndarray, shifts: np.ndarray) -> int:
+    """Of people, if a bit of word w stands for 2 ** shifts[w]."""
     total = 0
     for w in range(len(one)):
-        total += popcount(one[w] & other[w])
+        total += popcount(one[w] & other[w]) << shifts[w]
     return total

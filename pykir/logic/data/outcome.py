@@ -8,11 +8,12 @@ import numpy as np
 
 from pykir.numerics import newton
 from pykir.numerics.families.base import Family
-from pykir.numerics.linear_algebra import aliased, inverse
+from pykir.numerics.linear_algebra import aliased, inverse, solve
 from pykir.numerics.matrix import Matrix
 from pykir.outcome.fitting.likelihood import PRIOR_SD
 
 _UNBOUNDED_SE = 30.0
+_NEAR = 1e-3  # after a Newton step that gains this, the next would gain about its square
 
 
 class Fit(NamedTuple):
@@ -62,20 +63,46 @@ class Outcome:
     @cached_property
     def design(self) -> np.ndarray:
         kept, mean, sd = self._standard
-        return np.column_stack([np.ones(len(self.y)), (self.covariates[:, kept] - mean) / sd])
+        return np.vstack([np.ones(len(self.y)), ((self.covariates[:, kept] - mean) / sd).T]).T
 
+    @cached_property
+    def mean_weight(self) -> float:
+        return float(self.weights[self.weights > 0].mean())
+
+    @cached_property
+    def _null_intercept(self) -> float:
+        return self.loss.null_intercept
+
+    def columns(self, trees: np.ndarray) -> Matrix:
+        """Those that get a coefficient, beside the family's null intercept."""
+        return Matrix(np.vstack([self.design.T[int(not self.family.has_intercept) :], trees]).T)
+
+    @cached_property
     def without_trees(self) -> np.ndarray:
-        """The linear predictor of the covariates alone, with the family's offset."""
-        x, start = (
-            Matrix.of(self.design[:, int(not self.family.has_intercept) :]),
-            self.loss.null_intercept,
-        )
-        return self.loss.offset + (
-            start + x.dot(newton.fit(self.loss, x, offset=start, steps=18).coefficients)
-        )
+        """The coefficients of `columns`."""
+        x = self.columns(np.zeros((0, len(self.y))))
+        return newton.fit(self.loss, x, offset=self._null_intercept, steps=18).coefficients
+
+    def minimum(
+        self, x: Matrix, start: np.ndarray, ridge: np.ndarray | float = 0.0
+    ) -> tuple[np.ndarray, float]:
+        """Coefficients and loss, only as closely as it takes to compare models."""
+        steadying = np.eye(x.width) * ridge
+
+        def evaluate(loss: Family, beta: np.ndarray) -> tuple[float, tuple]:
+            at = loss(eta := x.dot(beta) + self._null_intercept)
+            return at.value + 0.5 * beta @ steadying @ beta, (eta, at)
+
+        def direction(loss: Family, beta: np.ndarray, state: tuple) -> np.ndarray:
+            gradient = x.tdot(state[1].slope) + steadying @ beta
+            return solve(loss.hessian(x, *state) + steadying, gradient)
+
+        minimise = newton.newton_method(evaluate, direction)
+        return minimise(self.loss, start, 30, _NEAR * self.mean_weight)[:2]
 
     def predictor(self, coefficients: np.ndarray, trees: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.ones(len(self.y)), self.covariates, trees.T]) @ coefficients
+        own, of_trees = np.split(coefficients[1:], [self.covariates.shape[1]])
+        return coefficients[0] + self.covariates @ own + of_trees @ trees
 
     def score(self, coefficients: np.ndarray, trees: np.ndarray) -> float:
         """At coefficients from other people, so that none counts against the degrees of freedom."""
@@ -88,15 +115,15 @@ class Outcome:
         loss = self.loss.held_out_loss(lambda rows: eta[None, rows], held)[0]
         return self.loss.rows(held).logic_score(float(loss), 0)
 
-    def fit(self, trees: np.ndarray) -> Fit:
-        """`trees` is tree × person."""
+    def fit(self, trees: np.ndarray, start: np.ndarray | None = None) -> Fit:
+        """`trees` is tree × person. `start` has coefficients of their `columns`."""
         if not self.family.is_likelihood:
             rule, none = np.append(0.0, np.ones(len(trees))), np.zeros(len(trees) + 1, dtype=bool)
             return Fit(self.score(rule, trees), rule, np.full((len(rule),) * 2, np.nan), none)
         skip = int(not self.family.has_intercept)
-        x = Matrix.of(np.column_stack([self.design, trees.T])[:, skip:])
-        offset, unit = self.loss.null_intercept, self.weights[self.weights > 0].mean()
-        best = shown = newton.fit(self.loss, x, offset=offset, steps=40)
+        x = self.columns(trees)
+        offset, unit = self._null_intercept, self.mean_weight
+        best = shown = newton.fit(self.loss, x, start, offset=offset, steps=40)
         covariance = inverse(best.hessian + 1e-12 * unit * np.eye(x.width))
         loose = np.zeros(x.width, dtype=bool)
         if not self.family.is_linear:
@@ -117,4 +144,5 @@ class Outcome:
         coefficients = back @ shown.coefficients
         coefficients[0] += offset
         covariance = back @ covariance @ back.T * (score**2 if self.family.is_linear else 1)
-        return Fit(score, coefficients, covariance, np.isin(range(len(back)), at[skip:][loose]))
+        is_penalised = np.bincount(at[skip:][loose], minlength=len(back)) > 0
+        return Fit(score, coefficients, covariance, is_penalised)

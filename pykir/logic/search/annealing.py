@@ -1,35 +1,35 @@
-"""The search for the best model of one size."""
+"""The search for the best model of one size.
 
-from collections.abc import Sequence
+Chains and descents run on a quadratic score, around the best model so far. An exact fit takes a
+pass over all people, so only the models that they end with get one.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import log
 
 import numpy as np
 
 from pykir.core.workers import in_threads
-from pykir.logic.data.bits import AND, OR
+from pykir.logic.data.bits import AND, OR, Tokens
 from pykir.logic.search import moves
 from pykir.logic.search.chain import (
     APPROXIMATED,
     BEST,
-    LEAST_SQUARES,
     LISTED,
     MISCLASSIFICATION,
     NOW,
     SHORTLIST,
-    Chain,
-    Problem,
+    model_in,
     new_chain,
 )
-from pykir.logic.search.exact import deviance, linearise
-from pykir.logic.search.leaf_scan import Scratch, new_scratch
+from pykir.logic.search.leaf_scan import new_scratch
+from pykir.logic.search.problem import Approximation, Found, Problem
 
 Size = tuple[int, int]  # the most trees and leaves
-Tokens = tuple[int, ...]
-Found = tuple[float, list[Tokens]]  # the deviance, and the trees that are not empty
-_STAGES = 25
-_MARGIN = 2.0  # a neighbour that the quadratic score finds worse by more is not fitted exactly
+_ROUND = 8  # chains, after which the approximations are renewed
 _POLISHED = 3  # of the chains
-_BLIND_PER_GUIDED = 20
+_WORTH_THREADS = 2_000_000  # of a round's work, which then takes some hundredths of a second
 
 
 @dataclass(frozen=True)
@@ -39,112 +39,135 @@ class Search:
     iterations: int | None = None  # per chain
     temperatures: tuple[float, float] | None = None  # the first and last, in deviance
     guided: bool = True
+    margin: float = 2.0  # a neighbour that the quadratic score finds worse by more is not fitted
 
     def __call__(
         self,
         problem: Problem,
         size: Size,
         seed: Sequence[int],
-        start: Sequence[Tokens] = (),
-        workers: int | None = 1,
-    ) -> list[Tokens]:
-        """At most `size` trees and leaves, and no worse than `start`."""
-        trees, leaves = size
-        if not leaves:
-            return []
-        greedy = _greedy(problem, size, start)
-        if self.method == "greedy" or leaves == 1:
-            return greedy[1]
-        predictors = len(problem.bits) - 1
-        usual = 400 * leaves * min(leaves, 8) * np.clip((predictors / 500) ** 0.5, 0.15, 1)
-        usual *= max(predictors / moves.BLOCK, 1) ** 0.5
-        hot, cold = _temperatures(problem, greedy)
-
-        def run(number: int) -> Found:
-            chain = started(problem, size, (), [*seed, trees, leaves, number])
-            heats = self.temperatures or (max(hot / (1 + number % 3), 4 * cold), cold)
-            kept = min(trees, leaves) * (number % 4 < 3)
-            return self._anneal(problem, chain, leaves, kept, heats, self.iterations or int(usual))
-
-        found = in_threads(run, range(self.chains), workers, "Annealing")
-        distinct = {round(value, 6): trees for value, trees in found}
-        best = [
-            _greedy(problem, size, distinct[value])
-            for value in sorted(distinct)[: min(_POLISHED, -(-self.chains // 4))]
+        start: Found | None = None,
+        workers: int | None = None,
+    ) -> Found:
+        """At most `size` trees and leaves, and no worse than `start`. Without `workers` it is one
+        step of a larger task, and uses no threads."""
+        best = self._greedy(problem, size, start or null_model(problem))
+        if self.method == "greedy" or size[1] == 1:
+            return best
+        states = np.random.SeedSequence([*seed, *size]).generate_state(self.chains, np.uint64)
+        heats, finalists = _temperatures(problem, best), {_key(best.deviance): best}
+        each = _ROUND if problem.energy == APPROXIMATED else self.chains
+        for first in range(0, self.chains, each):
+            leader, chains = finalists[min(finalists)], list(enumerate(states))[first:][:each]
+            for found in self._round(problem, size, leader, heats, chains, workers):
+                finalists.setdefault(_key(found.deviance), found)
+        ranked = [
+            finalists[key] for key in sorted(finalists)[: min(_POLISHED, -(-self.chains // 4))]
         ]
-        return min([greedy, *best], key=lambda one: one[0])[1]
+        polished = (self._greedy(problem, size, own) for own in ranked if own is not best)
+        return min([best, *polished], key=lambda one: one.deviance)
 
     def lighter(self) -> "Search":
-        return replace(self, chains=-(-self.chains // 6))
+        return replace(self, chains=-(-self.chains // 6), margin=0.0)
 
-    def _anneal(
+    def _round(
         self,
         problem: Problem,
-        chain: Chain,
-        most: int,
-        kept: int,
+        size: Size,
+        leader: Found,
         heats: tuple[float, float],
-        steps: int,
+        chains: list[tuple[int, int]],
+        workers: int | None,
+    ) -> Iterator[Found]:
+        """The best ends of these chains, each of which has a number and a random state."""
+        views, (hot, cold) = list(problem.views(leader)), heats
+        steps, every = _effort(len(problem.bits) - 1, size[1])
+        steps, every = self.iterations or steps, every if self.guided else 2**62
+
+        def run(numbered: tuple[int, int]) -> tuple[int, float, list[Tokens]]:
+            number, state = numbered
+            quadratic = views[view := (number + 1) % len(views)].quadratic
+            chain, scratch = new_chain(quadratic, size, (), state), new_scratch(quadratic, size[0])
+            first, last = self.temperatures or (max(hot / (1 + number % 3), 2 * cold), cold)
+            kept = min(size) * (number % 4 < 3)
+            moves.anneal(quadratic, chain, scratch, size[1], kept, first, last, steps, every)
+            return view, *model_in(chain, BEST)
+
+        work = len(chains) * steps * len(problem.units.active) * every
+        is_long = workers and work > _WORTH_THREADS
+        ends = in_threads(run, chains, workers, "Annealing") if is_long else map(run, chains)
+        distinct = {(view, _key(energy)): trees for view, energy, trees in ends}
+        # The energies of different views cannot be compared.
+        for view, energy in sorted(distinct)[: None if views[1:] else -(-len(chains) // 2)]:
+            yield problem.exact(energy, distinct[view, energy], views[view])
+
+    def _greedy(self, problem: Problem, size: Size, start: Found) -> Found:
+        if problem.energy != MISCLASSIFICATION:
+            return self._descend(problem, size, start)
+        # Its score is flat around a poor tree; least squares' is not.
+        as_linear = scored(problem, size, start.trees, problem.least_squares)
+        linear = self._descend(problem, size, as_linear, problem.least_squares).trees
+        complement = [tuple(t ^ 1 if t >= 0 else AND + OR - t for t in own) for own in linear]
+        starts = [scored(problem, size, own) for own in (linear, complement)]
+        found = (
+            self._descend(problem, size, s) for s in [start, *starts[: len(problem.operators)]]
+        )
+        return min(found, key=lambda one: one.deviance)
+
+    def _descend(
+        self, problem: Problem, size: Size, now: Found, given: Approximation | None = None
     ) -> Found:
-        scratch, best = new_scratch(problem, chain.length.shape[1]), _found(problem, chain, NOW)
-        every = _BLIND_PER_GUIDED if self.guided else 2**62
-        stages = int(np.clip(steps // 500, 6, _STAGES))
-        for heat in np.geomspace(*heats, stages):
-            moves.anneal(problem, chain, scratch, most, kept, heat, -(-steps // stages), every)
-            best = min(best, _found(problem, chain, BEST), key=lambda one: one[0])
-            if problem.energy == APPROXIMATED:
-                linearise(problem, chain)
-        return best
+        """Take the first move, in order of promise, that improves the exact score; until none."""
+        while True:
+            views = [given] if given else problem.views(now)
+            close = (own for near in views for own in self._neighbours(problem, size, now, near))
+            better = next((own for own in close if own.deviance < now.deviance - 1e-4), None)
+            if better is None:
+                return now
+            now = better
+
+    def _neighbours(
+        self, problem: Problem, size: Size, now: Found, near: Approximation
+    ) -> Iterator[Found]:
+        chain = new_chain(near.quadratic, size, now.trees)
+        moves.list_neighbours(near.quadratic, chain, new_scratch(near.quadratic, size[0]), size[1])
+        listed = sorted(model_in(chain, slot) for slot in range(SHORTLIST, SHORTLIST + LISTED))
+        bar = chain.energy[NOW] + self.margin
+        return (problem.exact(*own, near) for own in listed if own[0] < bar)
 
 
-def started(problem: Problem, size: Size, trees: Sequence[Tokens], seed: object = 0) -> Chain:
-    chain = new_chain(problem, *size, seed)
-    for number, tokens in enumerate(trees):
-        chain.tokens[NOW, number, : len(tokens)], chain.length[NOW, number] = tokens, len(tokens)
-    linearise(problem, chain)
-    return chain
+def null_model(problem: Problem) -> Found:
+    if problem.energy == APPROXIMATED:
+        return problem.exact(0.0, [], None)
+    return scored(problem, (1, 1), [])
 
 
-def found_from(problem: Problem, size: Size, trees: Sequence[Tokens]) -> Found:
-    return _found(problem, started(problem, size, trees), NOW)
+def scored(
+    problem: Problem, size: Size, trees: list[Tokens], given: Approximation | None = None
+) -> Found:
+    """With its exact deviance; infinite if a tree is too rare, or adds nothing."""
+    is_fitted = problem.energy == APPROXIMATED
+    near = given or problem.around(null_model(problem) if is_fitted else Found(0.0, []))
+    chain, scratch = new_chain(near.quadratic, size, trees), new_scratch(near.quadratic, size[0])
+    moves.anneal(near.quadratic, chain, scratch, size[1], 0, 1.0, 1.0, 0, 1)
+    return problem.exact(*model_in(chain, NOW), near)
 
 
-def _found(problem: Problem, chain: Chain, slot: int) -> Found:
-    own = zip(chain.tokens[slot].tolist(), chain.length[slot].tolist(), strict=True)
-    return deviance(problem, chain, slot), [tuple(row[:length]) for row, length in own if length]
+def _key(deviance: float) -> float:
+    return round(deviance, 6)
+
+
+def _effort(predictors: int, leaves: int) -> tuple[int, int]:
+    """A chain's moves, and how many there are to each guided one. That scans all predictors, so
+    among few it costs little more than a blind move."""
+    every = min(max(predictors // 50, 3), 20)
+    share = min(max((predictors / 500) ** 0.5, 0.27), 1) * max(predictors / moves.BLOCK, 1) ** 0.5
+    return int(20 * leaves * min(leaves, 8) * share * every), every
 
 
 def _temperatures(problem: Problem, greedy: Found) -> tuple[float, float]:
     """Hot enough that an average leaf of the greedy model is lost among the other choices."""
-    null = found_from(problem, (1, 1), ())[0]
-    leaves = sum((len(tokens) + 1) // 2 for tokens in greedy[1])
-    gain = (null - greedy[0]) / max(leaves, 1)
-    entropy = np.log(2 * len(problem.bits))
-    return 1.5 * gain / entropy, entropy / 8
-
-
-def _greedy(problem: Problem, size: Size, start: Sequence[Tokens]) -> Found:
-    starts = [start]
-    if (
-        problem.energy == MISCLASSIFICATION
-    ):  # its score is flat around a poor tree; least squares' is not
-        linear = _greedy(problem._replace(energy=LEAST_SQUARES), size, start)[1]
-        complement = [tuple(t ^ 1 if t >= 0 else AND + OR - t for t in own) for own in linear]
-        starts += [linear, complement][: len(problem.operators)]
-    found = (_descend(problem, started(problem, size, own), size[1]) for own in starts)
-    return min(found, key=lambda one: one[0])
-
-
-def _descend(problem: Problem, chain: Chain, most: int) -> Found:
-    """Take the best move, by the exact score, until none improves it."""
-    scratch: Scratch = new_scratch(problem, chain.length.shape[1])
-    slots, now = range(SHORTLIST, SHORTLIST + LISTED), _found(problem, chain, NOW)
-    while True:
-        moves.list_neighbours(problem, chain, scratch, most)
-        close = [slot for slot in slots if chain.energy[slot] < chain.energy[NOW] + _MARGIN]
-        best, slot = min(((deviance(problem, chain, s), s) for s in close), default=(np.inf, 0))
-        if not best < now[0] - 1e-4:
-            return now
-        now = _found(problem, chain, slot)
-        chain.tokens[NOW], chain.length[NOW] = chain.tokens[slot], chain.length[slot]
-        linearise(problem, chain)
+    leaves = sum((len(tokens) + 1) // 2 for tokens in greedy.trees)
+    gain = (null_model(problem).deviance - greedy.deviance) / max(leaves, 1)
+    entropy = log(2 * len(problem.bits))
+    return gain / entropy, entropy / 6

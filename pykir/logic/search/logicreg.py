@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from pykir.core.errors import InputError
 from pykir.core.r import call_r
-from pykir.logic.data.bits import AND, OR, unpack
-from pykir.logic.search import chain
-from pykir.logic.search.annealing import Size, Tokens, found_from
+from pykir.logic.data.bits import AND, OR, Tokens, unpack
+from pykir.logic.search.annealing import Size, null_model, scored
 from pykir.logic.search.monte_carlo import CHAINS, Visits
+from pykir.logic.search.problem import Found, Problem
 
 SINGLE, GREEDY, MONTE_CARLO = 1, 6, 7  # its ways to select
 _LINEAR, _LOGISTIC, _SURVIVAL = 2, 3, (4, 5)  # its types
@@ -27,22 +27,23 @@ _TIMEOUT = 6 * 3600.0
 
 
 def logicreg_tables(
-    problem: chain.Problem, size: Size, seed: Sequence[int], **settings: Any
+    problem: Problem, size: Size, seed: Sequence[int], **settings: Any
 ) -> dict[str, Any]:
-    predictors, covariates = len(problem.bits) - 1, len(problem.covariates) - 1
+    outcome, kind = problem.outcome, problem.outcome.family.logicreg_type
+    predictors, covariates = len(problem.bits) - 1, len(outcome.usable_covariates)
     if not 3 <= predictors <= 2_000 or size[0] > 5 or covariates > 45:
         raise InputError("LogicReg takes 3 to 2,000 predictors, 5 trees and 45 covariates at most.")
-    if problem.risk_sets.opens_stratum.sum() > 1 or not problem.logicreg_type:
+    if outcome.loss.risk_sets.opens_stratum.sum() > 1 or not kind:
         raise InputError("LogicReg has no strata, and only five families; use the native backend.")
     active = problem.weights > 0
-    response = problem.time if problem.logicreg_type in _SURVIVAL else problem.y
-    people = {"y": response, "weight": problem.weights, "event": problem.y}
+    response = outcome.time if kind in _SURVIVAL else outcome.y
+    people = {"y": response * 1.0, "weight": problem.weights, "event": outcome.y * 1.0}
 
     def matrix(rows: np.ndarray, prefix: str) -> pa.Table:
         return pa.table({f"{prefix}{j}": row[active] for j, row in enumerate(rows)})
 
     usual = {
-        "type": problem.logicreg_type,
+        "type": kind,
         "select": SINGLE,
         "trees": size[0],
         "leaves": size[1],
@@ -56,7 +57,7 @@ def logicreg_tables(
         "people": pa.table({name: column[active] for name, column in people.items()}),
         "predictors": matrix(unpack(problem.bits[:-1], len(active)), "x"),
         "settings": usual | settings,
-        **({"covariates": matrix(problem.covariates[1:], "c")} if covariates else {}),
+        **({"covariates": matrix(outcome.design.T[1:], "c")} if covariates else {}),
     }
 
 
@@ -81,47 +82,46 @@ class LogicRegSearch:
 
     def __call__(
         self,
-        problem: chain.Problem,
+        problem: Problem,
         size: Size,
         seed: Sequence[int],
-        start: Sequence[Tokens] = (),
-        workers: int | None = 1,
-    ) -> list[Tokens]:
+        start: Found | None = None,
+        workers: int | None = None,
+    ) -> Found:
         settings = {"select": GREEDY} if self.method == "greedy" else self.schedule(problem)
-        models = [list(start)]
+        models = [start or null_model(problem)]
         for number in range(self.chains):
             tables = logicreg_tables(problem, size, [*seed, number], **settings)
             nodes = call_r("logicreg", timeout=_TIMEOUT, **tables)["nodes"]
-            models += [as_tokens(own) for _, own in nodes.groupby("model")]
-        return min((found_from(problem, size, trees) for trees in models), key=lambda one: one[0])[
-            1
-        ]
+            models += [scored(problem, size, as_tokens(own)) for _, own in nodes.groupby("model")]
+        return min(models, key=lambda one: one.deviance)
 
     def lighter(self) -> "LogicRegSearch":
         return replace(self, chains=1)
 
-    def schedule(self, problem: chain.Problem) -> dict[str, float]:
+    def schedule(self, problem: Problem) -> dict[str, float]:
         """Its automatic schedule, or ours on the scale of its score."""
         if self.iterations is None and self.temperatures is None:
             return {}
-        per_deviance = {_LINEAR: problem.y.std() / (2 * problem.people), _LOGISTIC: 1.0}
+        per_deviance = {_LINEAR: problem.outcome.y.std() / (2 * problem.people), _LOGISTIC: 1.0}
         start, end = np.log10(
             np.multiply(
-                self.temperatures or (50, 0.1), per_deviance.get(problem.logicreg_type, 0.5)
+                self.temperatures or (50, 0.1),
+                per_deviance.get(problem.outcome.family.logicreg_type, 0.5),
             )
         )
         return {"start": start, "end": end, "iter": self.iterations or 25_000}
 
     def sample(
         self,
-        problem: chain.Problem,
+        problem: Problem,
         size: Size,
         seed: int,
         iterations: int,
         penalty: float,
         workers: int | None,
     ) -> list[Visits]:
-        if problem.logicreg_type != _LOGISTIC or size[0] > 4:
+        if problem.outcome.family.logicreg_type != _LOGISTIC or size[0] > 4:
             raise InputError(
                 "LogicReg's sampler is right only for family 'binomial' with up to 4 trees, as it "
                 "takes any score for a deviance. Use the native backend."

@@ -1,7 +1,7 @@
 """Monte Carlo logic regression (Kooperberg and Ruczinski 2005): how often predictors are used."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb, log
 
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pykir.core.display import Displayed, as_text
+from pykir.core.progress import counting
 from pykir.core.workers import in_threads
-from pykir.logic.search import moves
-from pykir.logic.search.annealing import Search, Size, started
-from pykir.logic.search.chain import Problem
+from pykir.logic.search import jumps
+from pykir.logic.search.annealing import Search, Size
+from pykir.logic.search.chain import new_chain
+from pykir.logic.search.problem import Problem
 
 CHAINS = 4
 _BATCH = 20_000
@@ -77,22 +79,28 @@ def sample(
     problem: Problem, size: Size, seed: int, iterations: int, penalty: float, workers: int | None
 ) -> list[Visits]:
     prior = log_prior(size, len(problem.bits) - 1, len(problem.operators), penalty)
+    people, kept = jumps.people_of(problem), -(-iterations // CHAINS)
+    burn_in = -(-kept // (5 * _BATCH))
+    batches = range(-burn_in * _BATCH, kept, _BATCH)
 
     def run(number: int) -> Visits:
         own, visits = [seed, 4, number], Counter[tuple[int, ...]]()
-        chain = started(problem, size, Search(chains=2)(problem, size, own), own)
-        kept = -(-iterations // CHAINS)
-        burn_in = -(-kept // (5 * _BATCH))
-        for first in range(-burn_in * _BATCH, kept, _BATCH):
+        start = Search(chains=2)(apart := replace(problem), size, own)
+        quadratic = apart.around(start).quadratic
+        state = np.random.SeedSequence(own).generate_state(1, np.uint64)[0]
+        chain = new_chain(quadratic, size, start.trees, state)
+        for first in batches:
             visited = np.empty(
                 (min(_BATCH, kept - first), size[0], 2 * size[1] - 1), dtype=np.int32
             )
-            moves.sample(problem, chain, prior, visited)
+            jumps.sample(quadratic, people, chain, prior, visited)
             if first >= 0:
                 _tally(visited, visits)
+            advance(1)
         return visits
 
-    return in_threads(run, range(CHAINS), workers, "Sampling")
+    with counting("Sampling", CHAINS * len(batches)) as advance:
+        return in_threads(run, range(CHAINS), workers, "Sampling")
 
 
 def _tally(visited: np.ndarray, visits: Visits) -> None:

@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pykir.core.runtime import track
 from pykir.core.workers import in_threads
+from pykir.logic.data.bits import Tokens
 from pykir.logic.data.outcome import Fit, Outcome
 from pykir.logic.data.predictors import Predictors
 from pykir.logic.data.trees import Tree, tree_values
-from pykir.logic.search.annealing import Search, Size, Tokens
-from pykir.logic.search.chain import Problem, new_problem
+from pykir.logic.search.annealing import Search, Size, null_model
 from pykir.logic.search.logicreg import LogicRegSearch
+from pykir.logic.search.problem import Found, Problem
+from pykir.logic.search.units import patterns_of
+from pykir.numerics.ragged import distinct_rows
 
 NULL: Size = (0, 0)
 Searcher = Search | LogicRegSearch
@@ -41,13 +45,17 @@ class Analysis:
     def bits(self) -> np.ndarray:
         return self.predictors.bits()
 
+    @cached_property
+    def _pattern(self) -> np.ndarray | None:
+        return patterns_of(self.bits, self.predictors.people)
+
     def rows(self, order: np.ndarray) -> "Analysis":
         return replace(
             self, outcome=self.outcome.rows(order), predictors=self.predictors.rows(order)
         )
 
     def problem(self, outcome: Outcome) -> Problem:
-        return new_problem(outcome, self.bits, self.min_mass, self.operators)
+        return Problem(outcome, self.bits, self._pattern, self.min_mass, self.operators)
 
     def values(self, trees: Sequence[Tree]) -> np.ndarray:
         return tree_values(trees, self.predictors, self.predictors.people)
@@ -67,27 +75,34 @@ class Analysis:
     def by_size(
         self, outcome: Outcome, sizes: list[Size], stream: Sequence[int] = ()
     ) -> dict[Size, Candidate]:
+        found = self._searched(self.problem(outcome), sizes, stream)
+        return {size: self.candidate(outcome, own.trees) for size, own in found.items()}
+
+    def _searched(
+        self, problem: Problem, sizes: list[Size], stream: Sequence[int]
+    ) -> dict[Size, Found]:
         """Each starts from the best smaller model, so scores never rise with size. A `stream`
         marks one of many repeats, which gets a lighter search and a single thread."""
-        search, workers = (self.search.lighter(), 1) if stream else (self.search, self.workers)
-        problem, found = self.problem(outcome), {NULL: self.candidate(outcome, [])}
-        for trees, leaves in sorted(set(sizes) - {NULL}):
+        search, workers = (self.search.lighter(), None) if stream else (self.search, self.workers)
+        found, ordered = {NULL: null_model(problem)}, sorted(set(sizes) - {NULL})
+        for trees, leaves in ordered if stream else track(ordered, "Searching sizes"):
             smaller = [own for (t, n), own in found.items() if t <= trees and n <= leaves]
-            start = min(smaller, key=lambda own: own.fit.score).tokens
-            tokens = search(problem, (trees, leaves), [self.seed, *stream], start, workers)
-            found[trees, leaves] = self.candidate(outcome, tokens)
+            start = min(smaller, key=lambda own: own.deviance)
+            seed = [self.seed, *stream]
+            found[trees, leaves] = search(problem, (trees, leaves), seed, start, workers)
         return found
 
     def cross_validate(self, sizes: list[Size], fold: np.ndarray) -> tuple[pd.DataFrame, ...]:
         """Fold × size: the scores on the training people and on those held out."""
 
         def run(k: int) -> tuple[dict[Size, float], dict[Size, float]]:
-            found = self.by_size(self.outcome.only(fold != k), sizes, [1, k])
-            tested = {
-                size: self.outcome.held_out_score(own.fit.coefficients, own.values, fold == k)
-                for size, own in found.items()
-            }
-            return {size: own.fit.score for size, own in found.items()}, tested
+            problem, held = self.problem(self.outcome.only(fold != k)), fold == k
+            training, tested = {}, {}
+            for size, found in self._searched(problem, sizes, [1, k]).items():
+                values, fit = _refitted(problem, found)
+                training[size] = fit.score
+                tested[size] = self.outcome.held_out_score(fit.coefficients, values, held)
+            return training, tested
 
         scores = in_threads(run, range(fold.max() + 1), self.workers, "Cross-validating")
         return tuple(pd.DataFrame(list(side)) for side in zip(*scores, strict=True))
@@ -95,8 +110,7 @@ class Analysis:
     def permuted_scores(self, size: Size, given: np.ndarray, count: int, stream: int) -> np.ndarray:
         """The best score on the data, then on `count` permutations among people who agree in the
         `given` trees. The outcome moves together with its covariates and weights."""
-        rows = np.vstack([given, self.outcome.y * 0])
-        group = np.unique(rows, axis=1, return_inverse=True)[1].ravel()
+        group = distinct_rows(given.T.astype(np.int8))[1]
         places = np.argsort(group, kind="stable")
 
         def run(number: int) -> float:
@@ -104,10 +118,17 @@ class Analysis:
             if number:
                 rng = np.random.default_rng([self.seed, stream, number])
                 order[places] = np.lexsort((rng.random(len(group)), group))
-            found = self.by_size(self.outcome.rows(order), [size], [2, stream, number])
-            return found[size].fit.score
+            problem = self.problem(self.outcome.rows(order))
+            found = self._searched(problem, [size], [2, stream, number])[size]
+            return _refitted(problem, found)[1].score
 
         return np.array(in_threads(run, range(count + 1), self.workers, "Permuting"))
+
+
+def _refitted(problem: Problem, found: Found) -> tuple[np.ndarray, Fit]:
+    trees, start = found.fit or (found.trees, None)
+    values = problem.values(trees) * 1.0
+    return values, problem.outcome.fit(values, start)
 
 
 def simplest_near_best(tested: pd.DataFrame) -> Size:

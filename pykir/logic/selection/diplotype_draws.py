@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from pykir.calls.genotypes import gene_of
 from pykir.core.errors import InputError
+from pykir.core.runtime import track
 from pykir.core.workers import in_threads
 from pykir.haplotypes.reconstruction import Reconstruction
 from pykir.logic.data.coding import Rule
@@ -101,27 +103,32 @@ class Genes:
             replace(
                 analysis, predictors=self.drawn(analysis.seed, d), seed=analysis.seed + 7_919 * d
             )
-            for d in range(draws)
+            for d in track(range(draws), "Drawing diplotypes")
         ]
 
         def search(one: Analysis) -> list[Tree]:
             return one.by_size(one.outcome, [size], [6])[size].trees
 
-        def values(trees: list[Tree]) -> np.ndarray:
-            return np.array([one.values(trees) for one in each])
+        @cache
+        def values(tree: Tree) -> np.ndarray:
+            """Draw × person."""
+            return np.array([one.values([tree])[0] > 0 for one in each])
+
+        @cache
+        def mean_score(trees: tuple[Tree, ...]) -> float:
+            return float(np.mean([analysis.outcome.fit(one.values(trees)).score for one in each]))
 
         found = [first.trees, *in_threads(search, each[1:], analysis.workers, "Searching draws")]
-        scores = [np.mean([analysis.outcome.fit(v).score for v in values(own)]) for own in found]
+        scores = [mean_score(tuple(own)) for own in track(found, "Comparing draws")]
         best = found[int(np.argmin(scores))]
-        rules: list[tuple[Tree, np.ndarray, set[int]]] = [(t, values([t]), set()) for t in best]
+        rules: list[tuple[Tree, set[int]]] = [(tree, set()) for tree in best]
         for number, trees in enumerate(found):
             for tree in trees:
-                own = values([tree])
-                same = [r for r in rules if _agree(r[1], own)]
-                rules += [] if same else [(tree, own, {number})]
-                for _, _, seen in same:
+                same = [seen for rule, seen in rules if _agree(values(rule), values(tree))]
+                rules += [] if same else [(tree, {number})]
+                for seen in same:
                     seen.add(number)
-        rows = [(str(tree), tree in best, len(seen) / draws) for tree, _, seen in rules]
+        rows = [(str(tree), tree in best, len(seen) / draws) for tree, seen in rules]
         table = pd.DataFrame(rows, columns=["rule", "in_model", "share_of_draws"])
         return (
             best,

@@ -1,0 +1,177 @@
+"""What a search is given: the exact score of any model, and quadratic scores near one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from pykir.logic.data.bits import AND, Tokens, unpack
+from pykir.logic.data.outcome import Outcome
+from pykir.logic.search.chain import APPROXIMATED, LEAST_SQUARES, MISCLASSIFICATION, Quadratic
+from pykir.logic.search.units import Units, units_of
+from pykir.numerics.linear_algebra import solve
+from pykir.numerics.matrix import Matrix
+
+# A ridge. Without it a tree that separates would have no weight, and be lost.
+_STEADYING = 0.1
+_MODERATE = 3.0  # a tree's coefficient, beyond which it may separate
+_STRONG = 0.7  # a tree's coefficient, beyond which a parabola is a poor guide to moving people
+_REMEMBERED = 6  # approximations
+_SUBSETS = np.kron(np.arange(16) >> np.arange(4)[:, None] & 1, np.eye(2))  # of four units, in pairs
+
+
+class Found(NamedTuple):
+    deviance: float
+    trees: list[Tokens]  # those that are not empty
+    # If it took a fit: the trees as they were first fitted, and those coefficients.
+    fit: tuple[list[Tokens], np.ndarray] | None = None
+
+
+class Approximation(NamedTuple):
+    """Weighted least squares on a working outcome: per person, and as the kernels need it."""
+
+    weight: np.ndarray
+    working: np.ndarray
+    quadratic: Quadratic
+
+
+@dataclass(frozen=True)
+class Problem:
+    """It remembers its fits, whose last digits depend on their order: so one per thread."""
+
+    outcome: Outcome
+    bits: np.ndarray  # predictor × word; a last one is false for everyone
+    pattern: np.ndarray | None  # see `patterns_of`
+    min_mass: int
+    operators: np.ndarray
+    _fitted: dict[bytes, Found] = field(default_factory=dict, init=False)
+    _recent: dict[float, Approximation] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def energy(self) -> int:
+        family = self.outcome.family
+        if family.is_linear:
+            return LEAST_SQUARES
+        return APPROXIMATED if family.is_likelihood else MISCLASSIFICATION
+
+    @cached_property
+    def people(self) -> int:
+        return int(np.count_nonzero(self.outcome.weights))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """With mean 1 among those who count."""
+        return self.outcome.weights / self.outcome.mean_weight
+
+    @cached_property
+    def units(self) -> Units:
+        return units_of(self.bits, self.pattern, self.outcome.weights > 0)
+
+    def values(self, trees: Sequence[Tokens]) -> np.ndarray:
+        """Tree × person."""
+        words = np.empty((len(trees), self.bits.shape[1]), dtype=np.uint64)
+        for number, tokens in enumerate(trees):
+            stack = []
+            for token in tokens:
+                if token >= 0:
+                    stack.append(~self.bits[token >> 1] if token & 1 else self.bits[token >> 1])
+                else:
+                    stack[-2:] = [stack[-2] & stack[-1] if token == AND else stack[-2] | stack[-1]]
+            words[number] = stack[0]
+        return unpack(words, len(self.weights))
+
+    def exact(self, energy: float, trees: list[Tokens], near: Approximation | None) -> Found:
+        """Of a model with this quadratic score, whose least squares fit is a start."""
+        if self.energy != APPROXIMATED or energy == np.inf:
+            return Found(energy, trees)
+        outcome, values = self.outcome, self.values(trees)
+        rows = np.packbits(values ^ values[:, :1], axis=1)  # order and complements change no fit
+        key = blake2b(b"".join(sorted(map(bytes, rows))), digest_size=16).digest()
+        if key in self._fitted:
+            return self._fitted[key]._replace(trees=trees)
+        start = np.append(outcome.without_trees, np.zeros(len(trees)))
+        if near is not None and trees:
+            x = Matrix(np.vstack([outcome.design.T, values]).T)
+            guess = solve(x.gram(near.weight), x.tdot(near.weight * near.working))[-len(start) :]
+            start = guess if np.abs(guess[-len(trees) :]).max() < _MODERATE else start
+        coefficients, loss = outcome.minimum(outcome.columns(values), start)
+        self._fitted[key] = Found(2 * loss / outcome.mean_weight, trees, (trees, coefficients))
+        return self._fitted[key]
+
+    def around(self, model: Found) -> Approximation:
+        if model.fit is None:
+            return self._exactly
+        near = self._recent.pop(model.deviance, None) or self._linearised(*model.fit)
+        self._recent[model.deviance] = near
+        if len(self._recent) > _REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+        return near
+
+    def views(self, model: Found) -> Iterator[Approximation]:
+        """Around the model, then around it without each strong tree. The cost of moving someone
+        across a strong tree follows the slope midway, which is that of the fit without it."""
+        yield (near := self.around(model))
+        trees, beta = model.fit or ([], np.zeros(0))
+        strength = np.abs(beta[len(beta) - len(trees) :])
+        for at in np.argsort(-strength)[: min(np.count_nonzero(strength > _STRONG), 3)]:
+            yield self.around(self.exact(0.0, trees[:at] + trees[at + 1 :], near))
+
+    def _linearised(self, trees: list[Tokens], beta: np.ndarray) -> Approximation:
+        outcome = self.outcome
+        x = outcome.columns(self.values(trees))
+        is_tree = np.arange(x.width) >= len(outcome.without_trees)
+        if (np.abs(beta[is_tree]) > _MODERATE).any():
+            start = np.append(outcome.without_trees, np.zeros(len(trees)))
+            beta = outcome.minimum(x, start, _STEADYING * outcome.mean_weight * is_tree)[0]
+        eta = x.dot(beta)
+        _, slope, curvature = outcome.loss(eta + outcome.loss.null_intercept)
+        weight = curvature / outcome.mean_weight
+        step = np.divide(slope, curvature, out=np.zeros(len(eta)), where=weight > 1e-12)
+        return self._approximation(weight, eta - step, APPROXIMATED)
+
+    @cached_property
+    def least_squares(self) -> Approximation:
+        """On the outcome itself, whatever its family."""
+        return self._approximation(self.weights, self.outcome.y, LEAST_SQUARES)
+
+    @cached_property
+    def _exactly(self) -> Approximation:
+        if self.energy == LEAST_SQUARES:
+            return self.least_squares
+        return self._approximation(self.weights, self.outcome.y, MISCLASSIFICATION)
+
+    def _approximation(self, weight: np.ndarray, working: np.ndarray, energy: int) -> Approximation:
+        units, columns = self.units, np.vstack([self.outcome.design.T, working])
+        weighted, fixed = np.empty_like(columns), len(columns) - 1
+        for a, column in enumerate(columns):  # Gram-Schmidt, ending with the outcome
+            for b in range(a):
+                column -= (weighted[b] @ column) * columns[b]
+            squares = float(np.multiply(weight, column, out=weighted[a]) @ column)
+            if a < fixed:
+                column *= max(squares, 1e-12) ** -0.5
+                weighted[a] *= max(squares, 1e-12) ** -0.5
+        if energy == MISCLASSIFICATION:
+            weighted[fixed], squares = weight * (2 * working - 1), float(weight @ working)
+        rows = np.zeros((fixed // 2 * 2 + 2, 64 * len(units.active)))
+        for a, row in enumerate(weighted):
+            rows[(a + 1) % (fixed + 1)] = np.bincount(units.of_person, row, rows.shape[1])
+        pairs, total = len(rows) // 2, float(weight.sum())
+        tables = rows.reshape(pairs, 2, -1).transpose(0, 2, 1).reshape(-1, 8) @ _SUBSETS
+        is_even = energy != APPROXIMATED and bool(np.ptp(weight[weight > 0]) <= 1e-12)
+        quadratic = Quadratic(
+            *units[:3],
+            rows.reshape(len(rows), -1, 64),
+            tables.reshape(pairs, -1),
+            self.operators,
+            squares,
+            total,
+            is_even,
+            fixed,
+            energy,
+            self.people,
+            self.min_mass,
+        )
+        return Approximation(weight, working, quadratic)
