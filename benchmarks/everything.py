@@ -65,7 +65,7 @@ def row(case, interfaces, inputs, options):
                 costs = interface.costs(case, folders) if name in case.interfaces else []
                 seconds = [getattr(own, options.clock) / case.per for own in costs]
                 in_python = seconds if name == "python" else in_python
-                cells += [cell(seconds, 0.001), cell([own.mb for own in costs], 1)]
+                cells += [cell(seconds, 0.001), cell([own.mb for own in costs], 3)]
         if case.peer and PEER in options.through:
             cells.append(peer_cell(case, folders, in_python))
     return cells

@@ -15,7 +15,7 @@ from pykir.core.display import Displayed, as_text
 from pykir.core.errors import InputError, as_list, some
 from pykir.core.folders import PathLike
 from pykir.core.output import save_result
-from pykir.core.runtime import single_threaded
+from pykir.core.runtime import single_threaded, track
 from pykir.haplotypes.cohort import Groups
 from pykir.haplotypes.reconstruction import Panel, Reconstruction, load
 from pykir.region.genes import is_hla, is_kir
@@ -144,7 +144,10 @@ def rank_donors(
     classifier = Classifier(candidates, panel, notes)
     named = models if isinstance(models, Mapping) else {m: m for m in as_list(models)}
     is_asked, named = bool(named), named or {name: name for name in published()}
-    each = {name: classifier.classes(name, text, is_asked) for name, text in named.items()}
+    each = {
+        name: classifier.classes(name, text, is_asked)
+        for name, text in track(named.items(), "Classing the donors")
+    }
     classes = pd.concat(each.values()).sort_values("donor", key=kir.ids.get_indexer, kind="stable")
     risks = None
     if fitted is not None:

@@ -73,9 +73,10 @@ class Classifier:
             if untyped:
                 problem = f"it needs {' and '.join(untyped)}, which was not typed."
                 raise Unsupported(problem, "; ".join(untyped))
-        found = pd.Series(possible.probability[at] * share).groupby(value.round(9)).sum()
-        found = found.reindex(range(len(rule.labels)), fill_value=0.0) if rule.labels else found
-        typing = "" if found.max() >= SETTLED else further_typing(rule, donor, possible)
+        value, weight = value.round(9), possible.probability[at] * share
+        values = np.arange(len(rule.labels)) if rule.labels else np.unique(value[~np.isnan(value)])
+        found = (values[:, None] == value) @ weight
+        typing = "" if (found >= SETTLED).any() else further_typing(rule, donor, possible)
         self.notes += rule.assumptions
         return [
             (
@@ -86,7 +87,7 @@ class Classifier:
                 typing,
                 _merit(rule, text, own),
             )
-            for own, probability in found.round(9).items()
+            for own, probability in zip(values.tolist(), found.round(9).tolist(), strict=True)
             if probability or rule.labels
         ]
 
