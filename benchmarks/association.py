@@ -39,9 +39,9 @@ def phased_cohort(scenario, family, people, seed=0):
     return pykir.reconstruct(pykir.read_calls(calls, "gl"), "mle", 0), cohort
 
 
-def against_glmnet(scenario, family, people, covariate, repeats=3):
+def against_glmnet(scenario, family, people, covariate, repeats=3, seed=0):
     """The whole of `associate`, beside `cv.glmnet` with its defaults on the finished design."""
-    fit, cohort = phased_cohort(scenario, family, people)
+    fit, cohort = phased_cohort(scenario, family, people, seed)
     formula = f"{'Surv(time, event)' if family == 'cox' else 'y'} ~ {covariate}"
     ours, result = cpu_seconds(
         lambda: pykir.associate(fit, cohort, formula, family, "penalized"), repeats

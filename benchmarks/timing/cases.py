@@ -89,6 +89,17 @@ CASES = [
             ("binomial", ", from calls", "reconstruct(diploid)"),  # as haplo.glm must
         )
     ),
+    *(
+        Case(
+            f"associate, penalized, certain, {family}",
+            f"associate(phased_{family}, phenotypes=phased_outcomes_{family}, "
+            f"formula='{outcome} ~ age', terms='penalized')",
+            2_000,
+            interfaces=("python",),
+            peer=peers.cv_glmnet(family),
+        )
+        for family, outcome in (OUTCOMES | {"binomial": "y"}).items()
+    ),
     once(
         "associate, real, mle",
         "associate(real_mle, phenotypes=real_outcomes, formula='y ~ 1')",

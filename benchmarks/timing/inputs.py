@@ -7,12 +7,15 @@ from threading import RLock
 import gaw
 import numpy as np
 import pandas as pd
+from association import phased_cohort
 from common import REAL_DATA
 from registry import registry
 
 import pykir
 from pykir.core.errors import silenced
 
+FAMILIES = "gaussian", "binomial", "cox"
+PHASED_SCENARIO = "001"
 # Each folder is written by the function of its name, below.
 FILES = {
     "typing": "cohort/calls.csv",
@@ -33,6 +36,8 @@ FILES = {
     "diploid_typing": "diploid/calls.csv",
     "diploid_outcomes": "diploid/outcomes.csv",
     "saved_diploid": "diploid/fit",
+    **{f"saved_phased_{family}": f"phased/{family}" for family in FAMILIES},
+    **{f"phased_outcomes_{family}": f"phased/{family}.csv" for family in FAMILIES},
     "snps": "snps/table.csv",
     "saved_rules": "rules/model",
     "saved_study": "study/study",
@@ -50,6 +55,7 @@ RESULTS = {
     "hla": "read_calls(hla_typing)",
     "diploid": "read_calls(diploid_typing)",
     "diploid_fit": "load(saved_diploid)",
+    **{f"phased_{family}": f"load(saved_phased_{family})" for family in FAMILIES},
     "recipients": "read_calls(recipient_hla)",
     "real_calls": "read_calls(real_typing, format='ping', digits=3)",
     "real_mle": "load(saved_real)",
@@ -114,8 +120,7 @@ def _fit(calls, **settings):
 
 def _cohort(folder, n, seed):
     """Seven KIR genes, with ambiguous calls; an outcome of each family."""
-    families = "gaussian", "binomial", "cox"
-    each = [pykir.simulate("demo", n=n, seed=seed, family=own).calls for own in families]
+    each = [pykir.simulate("demo", n=n, seed=seed, family=own).calls for own in FAMILIES]
     calls = each[0].drop(columns="y")
     assert all(own[calls.columns].equals(calls) for own in each)
     outcomes = each[2][["id", "time", "event"]].assign(y=each[0]["y"], affected=each[1]["y"])
@@ -163,6 +168,15 @@ def _diploid(folder, n, seed):
     for name, table in {"calls": calls, "alleles": columns, "outcomes": outcomes}.items():
         table.to_csv(folder / f"{name}.csv", index=False)
     _fit(calls).save(folder / "fit")
+
+
+def _phased(folder, n, seed):
+    """Everyone's diplotype is certain, so that glmnet can fit the same model."""
+    for family in FAMILIES:
+        fit, cohort = phased_cohort(PHASED_SCENARIO, family, n, seed)
+        fit.save(folder / family)
+        outcomes = cohort.filter(["id", "y", "time", "event", "age"])
+        outcomes.to_csv(folder / f"{family}.csv", index=False)
 
 
 def _snps(folder, n, seed):

@@ -9,12 +9,13 @@ from shutil import which
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from association import against_glmnet
 from common import rscript
 from haplotypes import haplo_em
 from registry import ALLELES, registry
 
 import pykir
-from timing.inputs import FILES, Missing, settings_of
+from timing.inputs import FILES, PHASED_SCENARIO, Missing, settings_of
 
 
 @cache
@@ -52,6 +53,15 @@ def _haplo_glm(family, outcome, folder):
 
 def haplo_glm(family, outcome):
     return Peer("haplo.glm", "haplo.stats", partial(_haplo_glm, family, outcome))
+
+
+def cv_glmnet(family):
+    def run(folder):
+        given = settings_of(folder)
+        found = against_glmnet(PHASED_SCENARIO, family, given["n"], "age", 1, given["seed"])
+        return found["cv.glmnet s"]
+
+    return Peer("cv.glmnet", "glmnet", run)
 
 
 def _survival(name, folder):
