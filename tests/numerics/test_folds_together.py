@@ -70,11 +70,31 @@ def test_paths_together_equal_cold_solutions_alone(kind, width, free):
         np.testing.assert_allclose(paths[k, :, step], alone[0, :, 0], atol=1e-5)
 
 
-def test_a_far_start_converges_and_too_few_steps_say_so(monkeypatch):
+@pytest.mark.parametrize("start", [[-80.0, 0, 0, 0, 0, 0, 0], [6.0] * 7])
+def test_a_far_start_converges_and_too_few_steps_say_so(monkeypatch, start):
     split, weights = example("binomial", "efron", 3)
     problem, losses, penalty = problem_of(split), fold_losses(split, weights), np.array([0.01])
-    near, far = (Descent(problem, losses, 1e-16, s).solve(penalty) for s in (None, np.full(7, 6.0)))
+    near, far = (Descent(problem, losses, 1e-16, s).solve(penalty) for s in (None, np.array(start)))
     assert near[1] and far[1]
     np.testing.assert_allclose(far[0], near[0], atol=1e-6)
     monkeypatch.setattr(elastic_net, "_MOST_STEPS", 2)
     assert not Descent(problem, losses, 1e-16).solve(penalty)[1]
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("width", [7, 170])
+def test_m_steps_on_an_old_hessian_descend_to_the_new_minimum(kind, width):
+    split, weights = example(*kind, 3, width)
+    problem, penalty = problem_of(split), np.array([0.05])
+    person = np.cumsum(split.is_first) - 1
+    other = weights**4 / np.bincount(person, weights**4)[person]
+    old, new = (Losses(split.family.reweighted(own), split.x) for own in (weights, other))
+    descent, objectives = Descent(problem, old, 1e-16), []
+    beta = descent.solve(penalty)[0][:, :, 0] + 0.3 * (np.arange(width) == 5)
+    for _ in range(6):
+        objectives.append(new(beta)[0] + descent._penalty(beta, penalty[0]))
+        descent.restart(new, beta)
+        beta = descent.solve(penalty)[0][:, :, 0]
+    assert (np.diff(objectives) < 1e-12).all()
+    best = Descent(problem, new, 1e-16).solve(penalty)[0][:, :, 0]
+    np.testing.assert_allclose(beta, best, atol=1e-6)

@@ -160,7 +160,9 @@ def _cross_validate(
 ) -> tuple[Curve, np.ndarray, bool]:
     """With the folds' mean coefficients at each λ, and whether the solver converged throughout."""
     training = held_out.training(weights)
-    solver, solved = tuning.backend.solver(problem, training, 1e-8), True
+    # It is a share of the null loss, which the sizes of risk sets make several times larger.
+    tolerance = 1e-8 if problem.family.has_intercept else 1e-9
+    solver, solved = tuning.backend.solver(problem, training, tolerance), True
     losses, means = [], []
     for start in range(0, len(lambdas), LANES):  # then a look at whether the curve has turned
         paths, converged = solver.solve(lambdas[start : start + LANES])
