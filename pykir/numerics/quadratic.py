@@ -49,62 +49,71 @@ def _minimise(
     gradients: np.ndarray,
     penalty: float,
 ) -> bool:
-    width, converged = betas.shape[1], True
-    step = np.empty(width)
+    converged, work = True, np.empty(betas.shape[1])
     for k in range(len(betas)):
-        hessian, lasso, ridge, factor = hessians[k], lassos[k], ridges[k], factors[k]
-        active, beta, gradient, size = actives[k], betas[k], gradients[k], sizes[k]
         # The ridge of a larger λ only shortens the steps, so a costly factor is kept for a while.
-        if not penalty <= factored_at[k] <= penalty * (1 + size / _RIDGE_LAG):
-            size, factored_at[k] = size - size, penalty
-            for j in range(width):
-                if beta[j] != 0 or lasso[j] == 0:
-                    active[size] = j
-                    _append(factor, active, size, hessian[j], penalty * ridge[j], lasso[j], step)
-                    size += 1
-        for _ in range(100 + 20 * width):
-            for a in range(size):
-                j = active[a]
-                bound = lasso[j] if beta[j] > 0 else -lasso[j]
-                step[a] = -gradient[j] - penalty * (bound + ridge[j] * beta[j])
-            gain = _solve(factor, size, step)
-            share, leaving = 1.0, -1
-            for a in range(size):
-                j = active[a]
-                if lasso[j] > 0 and beta[j] * (beta[j] + share * step[a]) <= 0:
-                    share, leaving = -beta[j] / step[a] if beta[j] != 0 else 0.0, a
-            for a in range(size):
-                beta[active[a]] += share * step[a]
-                _add(gradient, share * step[a], hessian[active[a]], size - size, width)
-            if leaving >= 0:
-                beta[active[leaving]] = 0.0
-                size -= 1
-                _remove(factor, active, size, leaving, step)
-                continue
-            most, entering, change = 1e-4 * tolerances[k], -1, 0.0
-            for j in range(width):
-                excess = abs(gradient[j]) - penalty * lasso[j]
-                if beta[j] == 0 and lasso[j] > 0 and excess > 1e-10 * abs(gradient[j]):
-                    length = excess / (hessian[j, j] + penalty * ridge[j])
-                    if most < excess * length < np.inf:
-                        most, entering = excess * length, j
-                        change = -length if gradient[j] > 0 else length
-            if entering >= 0:
-                active[size], beta[entering], row = entering, change, hessian[entering]
-                _add(gradient, change, row, size - size, width)
-                own = factored_at[k] * ridge[entering]
-                _append(factor, active, size, row, own, lasso[entering], step)
-                size += 1
-            elif factored_at[k] == penalty or gain < tolerances[k]:
-                break
-        else:
-            converged = False
-        for a in range(size):  # one that had to stay where it was must have had no cause to move
-            j = active[a]
-            if factor[a, a] < 1e-90 and gradient[j] ** 2 > 1e-24 + tolerances[k] * hessian[j, j]:
-                converged = False
-        sizes[k] = size
+        if not penalty <= factored_at[k] <= penalty * (1 + sizes[k] / _RIDGE_LAG):
+            sizes[k], factored_at[k] = 0, penalty
+        problem = hessians[k], lassos[k], ridges[k], tolerances[k], penalty
+        kept = factors[k], factored_at[k], actives[k], sizes[k]
+        sizes[k], is_solved = _minimise_one(problem, kept, betas[k], gradients[k], work)
+        converged &= is_solved
     return converged
+
+
+@inner_kernel
+def _minimise_one(
+    problem: tuple, kept: tuple, beta: np.ndarray, gradient: np.ndarray, step: np.ndarray
+) -> tuple[int, bool]:
+    """Gives the size of the active set, and whether it has converged."""
+    (hessian, lasso, ridge, tolerance, penalty), (factor, factored_at, active, size) = problem, kept
+    width, factored = len(beta), size
+    for j in range(0 if size else width):
+        if beta[j] != 0 or lasso[j] == 0:
+            active[size] = j
+            size += 1
+    for _ in range(100 + 20 * width):
+        while factored < size:
+            j = active[factored]
+            _append(factor, active, factored, hessian[j], factored_at * ridge[j], lasso[j], step)
+            factored += 1
+        for a in range(size):
+            j = active[a]
+            bound = lasso[j] if beta[j] > 0 else -lasso[j]
+            step[a] = -gradient[j] - penalty * (bound + ridge[j] * beta[j])
+        gain, share, leaving = _solve(factor, size, step), 1.0, -1
+        for a in range(size):
+            j = active[a]
+            if lasso[j] > 0 and beta[j] * (beta[j] + share * step[a]) <= 0:
+                share, leaving = -beta[j] / step[a] if beta[j] != 0 else 0.0, a
+        for a in range(size):
+            j = active[a]
+            beta[j] += share * step[a]
+            _add(gradient, share * step[a], hessian[j], np.int64(0), width)
+        if leaving >= 0:
+            beta[active[leaving]] = 0.0
+            size = factored = size - 1
+            _remove(factor, active, size, leaving, step)
+            continue
+        most, entering, change = 1e-4 * tolerance, -1, 0.0
+        for j in range(width):
+            excess = abs(gradient[j]) - penalty * lasso[j]
+            if beta[j] == 0 and lasso[j] > 0 and excess > 1e-10 * abs(gradient[j]):
+                length = excess / (hessian[j, j] + penalty * ridge[j])
+                if most < excess * length < np.inf:
+                    most, entering = excess * length, j
+                    change = -length if gradient[j] > 0 else length
+        if entering >= 0:
+            active[size], beta[entering] = entering, change
+            _add(gradient, change, hessian[entering], np.int64(0), width)
+            size += 1
+        elif factored_at == penalty or gain < tolerance:
+            for a in range(size):  # one that had to stay put must have had no cause to move
+                j = active[a]
+                if factor[a, a] < 1e-90 and gradient[j] ** 2 > 1e-24 + tolerance * hessian[j, j]:
+                    return size, False
+            return size, True
+    return 0, False
 
 
 @inner_kernel
