@@ -68,7 +68,7 @@ class Search:
         return min([best, *polished], key=lambda one: one.deviance)
 
     def lighter(self) -> "Search":
-        return replace(self, chains=-(-self.chains // 6), margin=0.0)
+        return replace(self, chains=-(-self.chains // 6), margin=1.0)
 
     def _round(
         self,
@@ -79,7 +79,7 @@ class Search:
         chains: list[tuple[int, int]],
         workers: int | None,
     ) -> Iterator[Found]:
-        """The best ends of these chains, each of which has a number and a random state."""
+        """The ends of these chains, each of which has a number and a random state."""
         views, (hot, cold) = list(problem.views(leader)), heats
         steps, every = _effort(len(problem.bits) - 1, size[1])
         steps, every = self.iterations or steps, every if self.guided else 2**62
@@ -87,9 +87,12 @@ class Search:
         def run(numbered: tuple[int, int]) -> tuple[int, float, list[Tokens]]:
             number, state = numbered
             quadratic = views[view := (number + 1) % len(views)].quadratic
-            chain, scratch = new_chain(quadratic, size, (), state), new_scratch(quadratic, size[0])
-            first, last = self.temperatures or (max(hot / (1 + number % 3), 2 * cold), cold)
-            kept = min(size) * (number % 4 < 3)
+            # The views are best near the leader, so some chains only warm that up.
+            resumes = problem.energy == APPROXIMATED and number % 4 == 3
+            chain = new_chain(quadratic, size, leader.trees if resumes else (), state)
+            usual = 2.5 * cold if resumes else max(hot / (1 + number % 3), 4 * cold)
+            first, last = self.temperatures or (usual, cold)
+            kept, scratch = min(size) * (number % 4 < 3), new_scratch(quadratic, size[0])
             moves.anneal(quadratic, chain, scratch, size[1], kept, first, last, steps, every)
             return view, *model_in(chain, BEST)
 
@@ -97,8 +100,7 @@ class Search:
         is_long = workers and work > _WORTH_THREADS
         ends = in_threads(run, chains, workers, "Annealing") if is_long else map(run, chains)
         distinct = {(view, _key(energy)): trees for view, energy, trees in ends}
-        # The energies of different views cannot be compared.
-        for view, energy in sorted(distinct)[: None if views[1:] else -(-len(chains) // 2)]:
+        for view, energy in sorted(distinct):
             yield problem.exact(energy, distinct[view, energy], views[view])
 
     def _greedy(self, problem: Problem, size: Size, start: Found) -> Found:
@@ -170,4 +172,4 @@ def _temperatures(problem: Problem, greedy: Found) -> tuple[float, float]:
     leaves = sum((len(tokens) + 1) // 2 for tokens in greedy.trees)
     gain = (null_model(problem).deviance - greedy.deviance) / max(leaves, 1)
     entropy = log(2 * len(problem.bits))
-    return gain / entropy, entropy / 6
+    return 1.5 * gain / entropy, entropy / 8
