@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import manual
 import numpy as np
@@ -182,8 +183,9 @@ def test_logicreg_in_its_other_modes(logicreg):
     for select, rows in {2: 2, 3: 6, 4: 3, 5: 1}.items():
         tables = logicreg_tables(problem, (1, 2), [0], select=select, repeats=3)
         assert len(call_r("logicreg", **tables)["scores"]) == rows
+    constant = model.analysis.problem(replace(model.analysis.outcome, y=np.zeros(600)))
     with pytest.raises(pykir.InputError, match="could not fit"):
-        call_r("logicreg", **logicreg_tables(problem._replace(y=problem.y * 0), (1, 2), [0]))
+        call_r("logicreg", **logicreg_tables(constant, (1, 2), [0]))
 
 
 def rscript_environment(**more):
