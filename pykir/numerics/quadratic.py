@@ -68,6 +68,7 @@ def _minimise_one(
     """Gives the size of the active set, and whether it has converged."""
     (hessian, lasso, ridge, tolerance, penalty), (factor, factored_at, active, size) = problem, kept
     width, factored = len(beta), size
+    zero = width - width  # for a literal, numba would compile `_add` again
     for j in range(0 if size else width):
         if beta[j] != 0 or lasso[j] == 0:
             active[size] = j
@@ -89,7 +90,7 @@ def _minimise_one(
         for a in range(size):
             j = active[a]
             beta[j] += share * step[a]
-            _add(gradient, share * step[a], hessian[j], np.int64(0), width)
+            _add(gradient, share * step[a], hessian[j], zero, width)
         if leaving >= 0:
             beta[active[leaving]] = 0.0
             size = factored = size - 1
@@ -105,7 +106,7 @@ def _minimise_one(
                     change = -length if gradient[j] > 0 else length
         if entering >= 0:
             active[size], beta[entering] = entering, change
-            _add(gradient, change, hessian[entering], np.int64(0), width)
+            _add(gradient, change, hessian[entering], zero, width)
             size += 1
         elif factored_at == penalty or gain < tolerance:
             for a in range(size):  # one that had to stay put must have had no cause to move
