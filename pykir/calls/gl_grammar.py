@@ -126,8 +126,12 @@ def _at_locus(
             more = written[0]
         else:
             *phased, loose = ([(*copy, LONE) for copy in own] for own in (*phased, loose))
-    calls = []
+    calls: list[Call] = []
+    named = [i for i, own in enumerate(held[:-1]) if own]
     for sides in product((0, 1), repeat=len(phased)):
+        if len(named) == 2 and sides[named[0]] == sides[named[1]] and ((),) in held[:-1]:
+            calls.append(())  # an absence is a whole chromosome's, so the other lies opposite
+            continue
         first, second = (
             tuple(
                 sorted(

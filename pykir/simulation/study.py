@@ -16,6 +16,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from pykir.core.atomic import private_folder
+from pykir.core.cache_folders import find_temporary_folder
 from pykir.core.display import Displayed, as_text
 from pykir.core.errors import InputError, number, one_of, warn, whole
 from pykir.core.folders import STUDY_SETTINGS, PathLike, check_folder
@@ -132,6 +133,7 @@ def run_study(
     """
     if out is None:
         arguments: Any = dict(locals())
+        find_temporary_folder()
         with private_folder() as scratch:
             return run_study(**(arguments | {"out": scratch}))
     given: Any = list(SCENARIOS) if scenarios is None else scenarios

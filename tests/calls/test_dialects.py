@@ -270,6 +270,15 @@ def test_known_phase_overrules_the_frequencies():
         assert (first[2], first[-1], second[2], second[-1]) == ("1", "2", "2", "1")
 
 
+@pytest.mark.parametrize("none", ["NEG", "null"])
+def test_a_phased_absence_keeps_the_other_haplotype_opposite(none):
+    together = ["L*1~M*1+L*NEG~M*NEG"] * 20
+    apart = f"L*1~M*{none}+L*{none}~M*1", f"L*1~M*1~N*{none}+L*{none}~M*{none}~N*1"
+    fit = exact(frame(gl=[*apart, *together]), "gl")
+    assert list(diplotypes_of(fit, "p1")) == [("L*1", "M*1")]
+    assert list(diplotypes_of(fit, "p2")) == [("L*1~M*1", "N*1")]
+
+
 def test_alternatives_that_span_loci_stay_together():
     for joint in ("L*1~M*2+L*1~M*2|L*2~M*1+L*2~M*1^N*1+N*1", "L*1+L*1^M*2+M*2?L*2+L*2^M*1+M*1"):
         seen = {label[:7] for pair in gl_pairs(joint) for label in pair}

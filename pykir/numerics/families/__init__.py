@@ -6,6 +6,7 @@ from pkgutil import iter_modules
 from pykir.core.errors import one_of
 from pykir.numerics.families.base import Family
 from pykir.numerics.families.fine_gray import FineGray
+from pykir.numerics.families.folded import fold_losses as fold_losses
 from pykir.numerics.families.normal_mixture import NormalMixture as NormalMixture
 
 for _module in iter_modules(__path__):

@@ -49,7 +49,7 @@ class Model:
         read = dict.fromkeys(name for term in terms for name in term.columns)
         own = (table[name].factorize(sort=True)[0] for name in read)
         profile = grouped(data.profile, *own)[1] if read else data.profile
-        example, index = grouped(rows.value, profile[rows.person], *rows.states)
+        example, index = grouped(profile[rows.person], rows.value, *rows.states)
         parts = (covariates - centres)[rows.person[example]], rows.design(terms, table, example)
         x, causes = side_by_side(*parts), data.causes
         x = sparse.block_diag([sparse.csr_array(x)] * causes) if causes > 1 else x

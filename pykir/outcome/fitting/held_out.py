@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pykir.numerics.families.folded import fold_losses
+from pykir.numerics.families import fold_losses
 from pykir.numerics.lanes import Sparse
 from pykir.numerics.losses import FoldLosses, Split
 from pykir.numerics.ragged import offsets_of
