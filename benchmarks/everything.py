@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from timing.cases import CASES
 from timing.inputs import Inputs, Missing
-from timing.interfaces import INTERFACES
+from timing.interfaces import INTERFACES, TooSlow
 
 MOST_GROWTH = 12
 PEER, FAILED = "peer", "FAILED"
@@ -49,6 +49,8 @@ def filling(cells, columns):
         yield
     except Missing as error:
         cells.append(f"{error} is missing")
+    except TooSlow as error:
+        cells.append(f"**{error}**")
     except Exception as error:
         print(f"{cells[0]}: {type(error).__name__}: {error}", file=sys.stderr)
         cells.append(FAILED)
@@ -66,6 +68,8 @@ def row(case, interfaces, inputs, options):
                 seconds = [getattr(own, options.clock) / case.per for own in costs]
                 in_python = seconds if name == "python" else in_python
                 cells += [cell(seconds, 0.001), cell([own.mb for own in costs], 3)]
+            if cells[-2].startswith("**over"):  # the other interfaces would be no faster
+                break
         if case.peer and PEER in options.through:
             cells.append(peer_cell(case, folders, in_python))
     return cells
@@ -80,7 +84,9 @@ def table(cases, options, scratch):
     inputs, lanes = Inputs(scratch, options.seed), SimpleQueue()
     count = 1 if options.clock == "wall" else options.lanes
     for lane in range(count):
-        lanes.put({name: INTERFACES[name](scratch / f"{name}-{lane}") for name in names})
+        lanes.put(
+            {name: INTERFACES[name](scratch / f"{name}-{lane}", options.limit) for name in names}
+        )
 
     def in_a_lane(case):
         interfaces = lanes.get()
@@ -107,6 +113,7 @@ def main(arguments=None):
     parser.add_argument("--seed", type=int, default=1, help="of the simulated inputs")
     parser.add_argument("--small", action="store_true", help="leave out the larger inputs")
     parser.add_argument("--lanes", type=int, default=2, help="cases that run at once")
+    parser.add_argument("--limit", type=float, default=120, help="seconds, of a run in a session")
     parser.add_argument("--clock", choices=["cpu", "wall"], default="cpu", help="wall: in one lane")
     options = parser.parse_args(arguments)
 

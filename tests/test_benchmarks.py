@@ -82,3 +82,8 @@ def test_a_row_is_printed(capsys):
     name, _, seconds, *_ = capsys.readouterr().out.splitlines()[2].strip("| ").split(" | ")
     assert name == "kir_models"
     assert 0 < float(seconds) < 5
+
+
+def test_a_run_past_the_limit_is_stopped_and_says_so(capsys):
+    assert main(["simulate", "--lanes", "1", "--limit", "0.01"]) == 0
+    assert "| **over 0.01 s for 4,000** |  |  |  |  |  |  |" in capsys.readouterr().out

@@ -137,6 +137,17 @@ CASES = [
         10,
     ),
     # Logic regression
+    *(
+        Case(
+            f"logic_regression, {family}",
+            f"logic_regression(unlinked, formula='{outcome} ~ e1', predictors='G*')",
+            500,
+            grows=family == "gaussian",  # else LogicReg would take minutes
+            peer=peers.logicreg(family, "e1"),
+            **({} if family == "gaussian" else {"interfaces": ("python",)}),
+        )
+        for family, outcome in OUTCOMES.items()
+    ),
     Case("logic_regression, fit", "logic_regression(outcomes, formula='affected ~ age', fit=fit)"),
     Case("rules.permutation_test", "rules.permutation_test(19)", 500),
     Case("rules.monte_carlo", "rules.monte_carlo()", 500),

@@ -38,6 +38,7 @@ FILES = {
     "saved_diploid": "diploid/fit",
     **{f"saved_phased_{family}": f"phased/{family}" for family in FAMILIES},
     **{f"phased_outcomes_{family}": f"phased/{family}.csv" for family in FAMILIES},
+    "unlinked": "unlinked/table.csv",
     "snps": "snps/table.csv",
     "saved_rules": "rules/model",
     "saved_study": "study/study",
@@ -177,6 +178,10 @@ def _phased(folder, n, seed):
         fit.save(folder / family)
         outcomes = cohort.filter(["id", "y", "time", "event", "age"])
         outcomes.to_csv(folder / f"{family}.csv", index=False)
+
+
+def _unlinked(folder, n, seed):
+    gaw.independent(seed, n, 20).to_csv(folder / "table.csv", index=False)
 
 
 def _snps(folder, n, seed):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from itertools import count
+from threading import Timer
 
 from common import HERE, Cost, process_cost
 
@@ -18,9 +19,13 @@ class Failed(Exception):
     pass
 
 
+class TooSlow(Exception):
+    pass
+
+
 class Interface:
-    def __init__(self, scratch):
-        self.scratch, self.runs = scratch, count()
+    def __init__(self, scratch, limit):
+        self.scratch, self.limit, self.runs = scratch, limit, count()
         scratch.mkdir()
 
     def values(self, folder):
@@ -83,12 +88,18 @@ class Python(Interface):
             "work": self.spelled(case.expression),
         }
         print(json.dumps(request), file=self.process.stdin, flush=True)
-        said = []
-        for line in self.process.stdout:
-            if ANSWER in line:
-                return Cost(*map(float, line.partition(ANSWER)[2].split()))
-            said.append(line)
-        self.close()
+        said, timer = [], Timer(self.limit, self.process.kill)
+        timer.start()
+        try:
+            for line in self.process.stdout:
+                if ANSWER in line:
+                    return Cost(*map(float, line.partition(ANSWER)[2].split()))
+                said.append(line)
+            self.close()
+            if timer.finished.is_set():
+                raise TooSlow(f"over {self.limit:g} s for {settings_of(folder)['n']:,}")
+        finally:
+            timer.cancel()
         raise Failed("".join(said[-15:]))
 
     def close(self):

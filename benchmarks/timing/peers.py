@@ -12,6 +12,7 @@ import pandas as pd
 from association import against_glmnet
 from common import rscript
 from haplotypes import haplo_em
+from logic import beside_logicreg
 from registry import ALLELES, registry
 
 import pykir
@@ -62,6 +63,13 @@ def cv_glmnet(family):
         return found["cv.glmnet s"]
 
     return Peer("cv.glmnet", "glmnet", run)
+
+
+def logicreg(family, right):
+    def run(folder):
+        return beside_logicreg(pd.read_csv(folder / FILES["unlinked"]), family, right)["LogicReg s"]
+
+    return Peer("LogicReg, scaled up from 3 of 231 searches,", "LogicReg", run)
 
 
 def _survival(name, folder):
