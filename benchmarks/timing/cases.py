@@ -184,7 +184,7 @@ CASES = [
     Case("plots.frequency_shift", "plots.frequency_shift(association)"),
     Case("plots.curves", "plots.curves(incidence)"),
     *(once(f"plots.{name}", f"plots.{name}(rules)", 500) for name in ("trees", "sizes")),
-    once("plots.permutations", "plots.permutations(permuted)", 500),
+    once("plots.permutations", "plots.permutations(permuted)", 500, interfaces=("python",)),
     *(once(f"plots.{k}", f"plots.{k}(study, 'A')") for k in ("nested_loop", "nested_loop_table")),
     once("plots.thresholds", "plots.thresholds(comparison)", 200),
     *(

@@ -65,7 +65,7 @@ RESULTS = {
     "replication": "replicate(donors, transplants, 'Surv(os_months, died)', 'age', 'bx_donor')",
     "checked": "check(calls, draws=1)",
     "rules": "logic_regression(snps, 'y ~ e1', 'G1*', trees=1, leaves=2, chains=2)",
-    "permuted": "load_logic(saved_rules)",
+    "permuted": "(rules.permutation_test(19), rules)[1]",
     "comparison": "compare_methods(calls, outcomes, 'affected ~ 1', thresholds=[1e-7], workers=1)",
     "study": "load_study(saved_study)",
 }
@@ -190,9 +190,7 @@ def _snps(folder, n, seed):
 
 def _rules(folder, n, seed):
     table = _made(folder.parent, "snps") / "table.csv"
-    model = pykir.logic_regression(table, "y ~ e1", "G1*", trees=1, leaves=2)
-    model.permutation_test(19)
-    model.save(folder / "model")
+    pykir.logic_regression(table, "y ~ e1", "G1*", trees=1, leaves=2).save(folder / "model")
 
 
 def _study(folder, n, seed):
