@@ -271,12 +271,17 @@ def test_known_phase_overrules_the_frequencies():
 
 
 @pytest.mark.parametrize("none", ["NEG", "null"])
-def test_a_phased_absence_keeps_the_other_haplotype_opposite(none):
-    together = ["L*1~M*1+L*NEG~M*NEG"] * 20
-    apart = f"L*1~M*{none}+L*{none}~M*1", f"L*1~M*1~N*{none}+L*{none}~M*{none}~N*1"
-    fit = exact(frame(gl=[*apart, *together]), "gl")
-    assert list(diplotypes_of(fit, "p1")) == [("L*1", "M*1")]
-    assert list(diplotypes_of(fit, "p2")) == [("L*1~M*1", "N*1")]
+@pytest.mark.parametrize(
+    ("apart", "expected"),
+    [
+        ("L*1~M*{0}~N*{0}+L*{0}~M*1~N*{0}", ("L*1", "M*1")),
+        ("L*1~M*1~N*{0}+L*{0}~M*{0}~N*1", ("L*1~M*1", "N*1")),
+    ],
+)
+def test_a_phased_absence_keeps_the_other_haplotype_opposite(apart, expected, none):
+    together = ["L*1~M*1~N*NEG+L*NEG~M*NEG~N*NEG", "L*1~M*1~N*1+L*NEG~M*NEG~N*NEG"] * 10
+    fit = exact(frame(gl=[apart.format(none), *together]), "gl")
+    assert list(diplotypes_of(fit, "p1")) == [expected]
 
 
 def test_alternatives_that_span_loci_stay_together():
