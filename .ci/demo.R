@@ -1,5 +1,4 @@
 # The study of `pykir demo`, from its files. R must get the table that the command wrote.
-invisible(loadNamespace("arrow")) # before Python, whose OpenSSL may be older than that of R
 library(pykir, warn.conflicts = FALSE)
 
 fit <- reconstruct(read_calls("demo/calls.csv"))

@@ -1,6 +1,5 @@
 # Usage: Rscript session.R LIBRARY. As session.py, for R. A result has its printed form already.
 library(pykir, lib.loc = commandArgs(trailingOnly = TRUE), warn.conflicts = FALSE)
-invisible(loadNamespace("arrow"))
 meter <- reticulate::import("timing.meter")
 requests <- file("stdin", "r")
 

@@ -9,7 +9,7 @@ import pytest
 import pykir
 from pykir.outcome.associate import with_terms
 from pykir.outcome.design.model import Model
-from pykir.outcome.fitting import joint_em
+from pykir.outcome.fitting import joint_em, likelihood
 from pykir.outcome.fitting.frequency_step import best_frequencies
 
 
@@ -28,7 +28,9 @@ def test_merging_equal_people_changes_nothing(method, terms, monkeypatch):
     monkeypatch.setattr(Model, "merged", property(lambda model: model))
     apart = pykir.associate(*given, terms=terms)
     assert merged.log_likelihood == pytest.approx(apart.log_likelihood, abs=1e-5)
-    pd.testing.assert_frame_equal(table, apart.coefficients, rtol=2e-3, atol=1e-4)
+    columns = ["estimate", "se"]
+    np.testing.assert_allclose(table[columns], apart.coefficients[columns], atol=1e-4)
+    pd.testing.assert_frame_equal(table, apart.coefficients, rtol=0.01, atol=1e-4)  # profiles
 
 
 @pytest.mark.parametrize("threshold", [0, 0.01])
@@ -68,3 +70,16 @@ def test_another_model_of_the_same_people_is_what_associate_gives(terms):
     pd.testing.assert_frame_equal(
         found, pykir.associate(*given, terms=terms).coefficients, atol=1e-4
     )
+
+
+def test_a_profile_at_held_frequencies_is_near_the_full_one(monkeypatch):
+    cohort = pykir.simulate("006", n=120, seed=4).calls
+    given = fit_of(cohort, "mle"), cohort, "y ~ 1"
+    full = pykir.associate(*given).coefficients
+    monkeypatch.setattr(likelihood, "MOST_HAPLOTYPES", 0)
+    held = pykir.associate(*given).coefficients
+    assert full["note"].str.startswith("Firth").all() and not full["ci_low"].equals(held["ci_low"])
+    width = full["ci_high"] - full["ci_low"]
+    for limit in ("ci_low", "ci_high"):
+        assert ((held[limit] - full[limit]).abs() / width).max() < 0.05
+    np.testing.assert_allclose(held["p_value"], full["p_value"], atol=0.02)

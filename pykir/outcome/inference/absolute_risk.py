@@ -119,7 +119,8 @@ class RiskModel:
         for stratum in np.unique(strata[strata >= 0]):
             baseline, people = self.baselines[stratum], np.flatnonzero(strata == stratum)
             ends = np.searchsorted(baseline.times, wanted, side="right")
-            size = averaging[people].nnz * (solver.shape[0] if solver else 0) // _MOST_ENTRIES + 1
+            per_row = solver.shape[0] if solver and len(relative) > 1 else 0
+            size = averaging[people].nnz * per_row // _MOST_ENTRIES + 1
             for chosen in np.array_split(people, min(size, len(people))):
                 rows = np.unique(averaging[chosen].indices)
                 mixing = averaging[chosen][:, rows]
@@ -127,9 +128,32 @@ class RiskModel:
                 found[wanted > baseline.end] = np.nan
                 means = mixing @ found.reshape(-1, len(rows)).T
                 estimate[:, :, chosen] = means.T.reshape(*found.shape[:2], -1)
-                for i, k, slope in _slopes(baseline, relative[:, rows], ends) if solver else ():
-                    se[i, k, chosen] = self._error(baseline, slope, centred[rows], mixing, solver)
+                given = centred[rows], mixing, solver
+                for i, k, slope in _slopes(baseline, relative[:, rows], ends) if per_row else ():
+                    se[i, k, chosen] = self._error(baseline, slope, *given)
+                for i, end in enumerate(ends) if solver and not per_row else ():
+                    se[i, 0, chosen] = self._of_one_cause(baseline, end, relative[0, rows], *given)
         return estimate, se
+
+    def _of_one_cause(
+        self,
+        baseline: Baseline,
+        end: int,
+        relative: np.ndarray,
+        x: np.ndarray,
+        mixing: Any,
+        solver: Any,
+    ) -> np.ndarray:
+        """As `_error`. A risk then depends on one parameter of the baseline, not on every jump."""
+        assert self.errors is not None
+        if not end:
+            return mixing @ (0 * relative)
+        at, hazard = baseline.parameter[end - 1, 0], baseline.jumps[:end].sum() * relative
+        slope = hazard * np.exp(-hazard)
+        of_beta = mixing @ (slope[:, None] * (x + self.errors.following[at]))
+        variance = (of_beta @ self.errors.covariance * of_beta).sum(axis=1)
+        variance += (mixing @ slope) ** 2 * solver.solve(np.eye(1, solver.shape[0], at)[0])[at]
+        return np.sqrt(variance.clip(0))
 
     def _error(
         self, baseline: Baseline, slope: np.ndarray, x: np.ndarray, mixing: Any, solver: Any

@@ -22,7 +22,7 @@ def held_at(
     result: Likelihood, contrasts: np.ndarray, values: np.ndarray, near: JointFit | None = None
 ) -> JointFit:
     """The best fit with contrasts × coefficients = values. The penalty stays the whole model's."""
-    return _refitted(result, contrasts, _start(result, contrasts, values, near or result.merged)[0])
+    return _refitted(result, contrasts, _start(result, contrasts, values, near or result.peak)[0])
 
 
 def _start(
@@ -43,7 +43,7 @@ def _start(
 
 def _refitted(result: Likelihood, contrasts: np.ndarray, start: Parameters) -> JointFit:
     assert result.penalty is not None
-    model, own = result.merged.model, result.by_model.own
+    model, own = result.peak.model, result.by_model.own
     if not len(start.nuisance) and not model.rows.prior.is_reestimated:
         directions = own @ linalg.null_space(contrasts @ own)
         if directions.size and (climbed := _climbed(result, start, directions)).converged:
@@ -55,7 +55,7 @@ def _refitted(result: Likelihood, contrasts: np.ndarray, start: Parameters) -> J
 def _climbed(result: Likelihood, start: Parameters, directions: np.ndarray) -> JointFit:
     """Where the coefficients are the only parameters, a quasi-Newton search is quicker than the EM.
     Along `directions` the observed information is about the identity."""
-    model, penalty = result.merged.model, result.penalty
+    model, penalty = result.peak.model, result.penalty
     assert penalty is not None
 
     @lru_cache(maxsize=1)
@@ -86,8 +86,8 @@ def profile_interval(result: Likelihood, contrast: np.ndarray, level: float) -> 
 
 def profile_covers(result: Likelihood, contrast: np.ndarray, value: float, level: float) -> float:
     """1 if that interval holds the value, else 0; NaN if the refit fails."""
-    least = result.fit.objectives[-1] - _critical_root(result, contrast, level) ** 2 / 2
-    start, objective = _start(result, contrast[None], np.array([value]), result.merged)
+    least = result.peak.objectives[-1] - _critical_root(result, contrast, level) ** 2 / 2
+    start, objective = _start(result, contrast[None], np.array([value]), result.peak)
     if objective >= least:  # a refit could only raise it
         return 1.0
     fit = _refitted(result, contrast[None], start)
@@ -102,13 +102,13 @@ def _limit(result: Likelihood, contrast: np.ndarray, root: float) -> float:
     """Newton's method on the signed root of the likelihood ratio, which is nearly linear; kept
     between the distances that are known to be too near and too far."""
     assert result.penalty is not None
-    fit, side, wanted = result.merged, np.sign(root), abs(root)
+    fit, side, wanted = result.peak, np.sign(root), abs(root)
     estimate = contrast @ fit.parameters.coefficients
     se = float(np.linalg.norm(contrast @ result.by_model.own))
     near, far, distance, inside = 0.0, np.inf, wanted * se, fit
     for _ in range(40):
         fit = held_at(result, contrast[None], np.array([estimate + side * distance]), inside)
-        reached = np.sqrt(max(2 * (result.fit.objectives[-1] - fit.objectives[-1]), 1e-12))
+        reached = np.sqrt(max(2 * (result.peak.objectives[-1] - fit.objectives[-1]), 1e-12))
         if reached < wanted and distance >= _FARTHEST * se:
             return side * np.inf
         near, far = (distance, far) if reached < wanted else (near, distance)

@@ -43,7 +43,7 @@ def contrast_test(result: Likelihood, contrasts: np.ndarray) -> tuple[float, flo
         reduced = result.fit.model.keeping(~contrasts.any(axis=0))
         start = joint_em.carried_over(result.fit, reduced)
         null = joint_em.maximise(reduced, NewtonStep(), start, 1e-6)
-    statistic = 2 * (result.fit.objectives[-1] - null.objectives[-1])
+    statistic = 2 * (result.peak.objectives[-1] - null.objectives[-1])
     if not (null.converged and result.fit.converged) or statistic < -0.01:
         return np.nan, np.nan
     statistic = max(statistic, 0.0)
