@@ -28,6 +28,8 @@ def newton_method(evaluate: Callable, direction: Callable) -> Callable:
                 value, state = evaluate(problem, beta)
                 if value <= before + 1e-13 * abs(before):
                     break
+            else:
+                return start, before, evaluate(problem, start)[1], False
             if before - value < least_gain + 1e-15 * abs(before):
                 return beta, value, state, True
         return beta, value, state, False
@@ -50,9 +52,10 @@ class _Regression:
     offset: float
     hessian: Any
     renews_hessian: bool
+    evaluations: int = 0
 
     def evaluate(self, beta: np.ndarray) -> tuple[float, tuple[np.ndarray, Evaluation]]:
-        eta = self.x.dot(beta) + self.offset
+        eta, self.evaluations = self.x.dot(beta) + self.offset, self.evaluations + 1
         at = self.family(eta)
         return at.value + 0.5 * self.ridge @ beta**2, (eta, at)
 
@@ -77,5 +80,8 @@ def fit(
     """Minimise loss + ½ Σ ridge β². An intercept is a column of `x`."""
     start, ridge = (np.zeros(x.width) if given is None else given for given in (start, ridge))
     problem = _Regression(family, x, ridge, offset, known_hessian, known_hessian is None)
-    beta, _, (_, at), converged = _minimise(problem, start, steps, 1e-20)
+    with np.errstate(over="ignore", invalid="ignore"):  # of steps that are then halved
+        beta, _, (_, at), converged = _minimise(problem, start, steps, 1e-20)
+    if known_hessian is not None and problem.evaluations > steps + 1:  # it was out of date
+        return fit(family, x, start, ridge, steps, offset)
     return Fit(beta, at.value, problem.hessian, bool(converged))

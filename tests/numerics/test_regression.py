@@ -90,3 +90,17 @@ def test_the_elastic_net_meets_the_conditions_of_its_minimum(family, columns, al
         assert abs(slope.sum()) < 1e-7
         np.testing.assert_allclose(pull[beta != 0], (bound * np.sign(beta))[beta != 0], atol=1e-7)
         assert (np.abs(pull) <= bound + 1e-7).all()
+
+
+def test_an_outdated_hessian_cannot_throw_a_step_off():
+    rng = np.random.default_rng(0)
+    x, y = np.column_stack([np.ones(50), rng.normal(size=50)]), rng.normal(size=50)
+    vanished = np.diag([50.0, 1e-200])
+    found = newton.fit(family_named("gaussian").of(y), Matrix(x), steps=1, known_hessian=vanished)
+    np.testing.assert_allclose(found.coefficients, np.linalg.lstsq(x, y)[0])
+
+
+def test_a_step_that_no_halving_mends_is_not_taken():
+    minimise = newton.newton_method(lambda _, b: (b @ b, None), lambda *_: np.array([1e100]))
+    beta, value, _, converged = minimise(None, np.ones(1), 5, 0.0)
+    assert (beta[0], value, converged) == (1, 1, False)

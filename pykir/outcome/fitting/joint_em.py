@@ -20,7 +20,7 @@ MAX_CYCLES = 1_500
 TOLERANCE = 1e-7
 _WINDOW = 100
 _FREQUENCY_STEP = 20  # cycles
-_COSTLY_HESSIAN = 100_000  # multiplications
+_COSTLY_HESSIAN = 3_000_000  # multiplications
 
 
 class Parameters(NamedTuple):
