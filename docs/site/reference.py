@@ -30,7 +30,6 @@ INTERNAL = {
     "Panel": "state_frequencies",
     "Reconstruction": "calls outcome_prior pair_labels uncollapsed",
     "Scenario": "content effect_of",
-    "Tree": "dnf",
 }
 
 

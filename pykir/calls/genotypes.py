@@ -162,13 +162,16 @@ class Genotypes:
     """Everyone's calls, as `read_calls` returns them."""
 
     ids: pd.Index
+    """The people's ids, in the file's order."""
     by_locus: list[LocusCalls]
     source: str = "table"
     settings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    """What was skipped or assumed in reading."""
     conflicts: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["id", "locus", "call", "copy_number"])
     )
+    """The calls that contradict `copy_numbers`: `id`, `locus`, `call` and `copy_number`."""
     other_columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     id_column: str | None = None  # the header of the ids as the source has it, if it has one
 
@@ -177,6 +180,7 @@ class Genotypes:
 
     @property
     def loci(self) -> list[str]:
+        """The names of the loci."""
         return [locus.name for locus in self.by_locus]
 
     def subset(self, people: np.ndarray) -> "Genotypes":

@@ -21,6 +21,8 @@ _MOST_COLUMNS = 30
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Inspection(Displayed):
+    """The result of `inspect`: how a file of calls was understood."""
+
     calls: Genotypes
     """What `read_calls` returns."""
     loci: pd.DataFrame
@@ -32,10 +34,12 @@ class Inspection(Displayed):
 
     @property
     def format(self) -> str:
+        """The dialect that the file was read as."""
         return str(self.calls.settings["format"])
 
     @property
     def id_column(self) -> str | None:
+        """The column that the ids came from, if any."""
         return self.calls.id_column
 
     def overview(self) -> pd.DataFrame:

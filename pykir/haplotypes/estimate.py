@@ -24,6 +24,7 @@ class Estimate:
     settings: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     conflicts: pd.DataFrame | None = None
+    """The calls that contradict `copy_numbers`: `id`, `locus`, `call` and `copy_number`."""
     starts: pd.DataFrame | None = None
     """With `start="each"`: each haplotype's mean and SD over the starting genes."""
     outcome_informed: bool = False
@@ -32,14 +33,17 @@ class Estimate:
 
     @property
     def loci(self) -> list[str]:
+        """The names of the loci."""
         return [locus.name for locus in self.locus_states]
 
     @property
     def log_likelihood(self) -> float:
+        """The log-likelihood of the calls. Under `smoothed`, each person's is given the others."""
         return self.posterior.log_likelihood
 
     @property
     def converged(self) -> bool:
+        """Whether the frequencies settled. If not, outcome models give no inference."""
         return self.posterior.converged
 
     @cached_property

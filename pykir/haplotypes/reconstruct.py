@@ -34,18 +34,19 @@ def reconstruct(
     max_iterations: int = 10_000,
     structures: Source | bool = True,
 ) -> Reconstruction:
-    """Estimate haplotype frequencies and each person's diplotypes, which calls leave open.
+    """Estimate haplotype frequencies, and the probability of each person's diplotypes.
 
     Args:
         calls: From `read_calls`.
-        method: `smoothed` phases each person by a model of everybody else. `mle` is the profile EM
-            of van der Burg et al. (2025); collapsing, orders and restarts belong to it.
+        method: `smoothed`, a Bayesian model that allows for rare haplotypes, suits most analyses.
+            `mle` is the profile EM of van der Burg et al. (2025); only it uses the options for
+            collapsing, order and restarts.
         collapse_threshold: After each locus, rarer haplotypes merge into one. 0 is exact.
-        max_copies: Of a gene on one chromosome, unless a call needs more. By default 2, and 1 where
-            only presence is known.
+        max_copies: The most copies of a gene on one chromosome, unless a call needs more. By
+            default 2, and 1 where only presence is known.
         tol: How far a frequency may be from the maximum.
         seed: For restarts, and for the search where people have too many diplotypes to enumerate.
-        order: In which loci are added: `chromosomal`, `given` or `greedy`.
+        order: The order in which loci are added: `chromosomal`, `given` or `greedy`.
         start: The first locus; `each` tries all, and fills the result's `starts`.
         restarts: Further runs from random starting values. The likeliest run is returned.
         protect: Haplotypes that are never collapsed, as labels.
@@ -53,7 +54,7 @@ def reconstruct(
         locus_iterations: EM steps before each collapse. The paper takes up to 200. By default 200
             if the threshold is half a copy or more. Else 2, which loses fewer haplotypes; with
             calls of presence, 5 and 20 are tried too.
-        max_iterations: Of the last EM; a fit that needs more is not `converged`.
+        max_iterations: The most steps of the last EM. A fit that needs more is not `converged`.
         structures: The known gene content of KIR haplotypes, which is the prior for KIR genes. A
             file or table replaces the built-in one, and `False` does without.
 

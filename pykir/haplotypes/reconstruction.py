@@ -34,7 +34,7 @@ _LEAST_LISTED = 1e-12
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Reconstruction(Estimate, Displayed):
-    """The result of `reconstruct`. Its tables are built on first use."""
+    """The result of `reconstruct`, or a fit: haplotype frequencies and each person's diplotypes."""
 
     @classmethod
     def of(cls, estimate: Estimate) -> "Reconstruction":
@@ -46,7 +46,8 @@ class Reconstruction(Estimate, Displayed):
 
     @cached_property
     def haplotypes(self) -> pd.DataFrame:
-        """`haplotype`, a column per locus, `frequency` and `se`; commonest first."""
+        """`haplotype`, its allele at each locus, `frequency`, `se` and a 95% interval; commonest
+        first."""
         _, _, frequency, row = self._pooled
         share = self._group_people / len(self.ids)
         weight = share[self.posterior.haplotypes[:, GROUP]] ** 2
@@ -154,7 +155,7 @@ class Reconstruction(Estimate, Displayed):
         """Diplotypes of new samples at this fit's frequencies, without refitting them.
 
         Args:
-            calls: Of the new people.
+            calls: The new people's calls, from `read_calls`.
             groups: Their populations, as for `reconstruct`, if the fit has groups.
 
         Returns:

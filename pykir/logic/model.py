@@ -35,6 +35,8 @@ from pykir.scores.expression import is_rule
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Permutations(Displayed):
+    """The result of a logic model's `permutation_test` or `randomization_test`."""
+
     tests: pd.DataFrame
     """For each model that was conditioned on (none, for the null test): the best score of the
     largest size on the data, and the `p_value` of the hypothesis that there is no more to find."""
@@ -51,11 +53,14 @@ class Permutations(Displayed):
 
 @dataclass(repr=False, eq=False)
 class LogicModel(Displayed):
+    """The result of `logic_regression`: the chosen rules, and their coefficients."""
+
     trees: list[Tree]
-    """Their coefficients are the terms `L1`, `L2` and so on."""
+    """The rules. Their coefficients are the terms `L1`, `L2` and so on."""
     coefficients: pd.DataFrame
+    """The estimate of each covariate and tree. Trees were searched for, so have no p-value."""
     score: float
-    """Exact, on LogicReg's scale. For a reconstruction, the mean over draws."""
+    """The fit on LogicReg's scale, where lower is better. With a `fit`, the mean over draws."""
     n: int
     settings: dict[str, Any]
     rules: dict[str, Rule]
@@ -63,11 +68,13 @@ class LogicModel(Displayed):
     sizes: pd.DataFrame
     """The best model of each size that was searched, with training and test scores."""
     equivalents: dict[str, list[str]]
-    """Predictor → those that the data cannot tell from it."""
+    """For each predictor, those that the data cannot tell from it."""
     events: dict[str, int]
     left_out: pd.DataFrame
+    """`id` and `reason`, for everyone who is not in the model."""
     notes: list[str]
     stability: pd.DataFrame | None = None
+    """With a `fit`: the share of the draws of diplotypes in which each rule was found."""
     log_likelihood: float | None = None
     converged: bool = True
     test_coefficients: pd.DataFrame | None = None
@@ -94,7 +101,7 @@ class LogicModel(Displayed):
         """Apply the rules to other people.
 
         Args:
-            table: Their covariates and predictors.
+            table: The covariates and predictors of the people to predict for.
             type: `response` for the mean, probability, class, hazard or relative hazard; `link` for
                 the linear predictor.
             genotypes: Their PLINK files or VCF, if the model uses SNPs from such files.
@@ -149,7 +156,7 @@ class LogicModel(Displayed):
         """Whether the predictors hold any signal at all, allowing for the search.
 
         Args:
-            permutations: Of the outcome; each is searched anew.
+            permutations: How many times the outcome is shuffled and searched again.
 
         Returns:
             The p-value in `tests`, and each permutation's best score in `scores`.
@@ -166,7 +173,8 @@ class LogicModel(Displayed):
         """How large a model the data support: whether the largest finds more than each smaller one.
 
         Args:
-            permutations: Of the outcome, within the classes that the smaller model fits.
+            permutations: How many times the outcome is shuffled, among people whom the smaller
+                model cannot tell apart.
 
         Returns:
             In `tests`, a p-value for the best model with each number of leaves.
@@ -189,7 +197,7 @@ class LogicModel(Displayed):
         """Which predictors all good models share, by sampling models up to the largest size.
 
         Args:
-            iterations: Of the Markov chain.
+            iterations: The length of the Markov chain.
             size_penalty: Each further leaf is less likely beforehand, by the factor
                 exp(−size_penalty).
 

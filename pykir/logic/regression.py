@@ -76,9 +76,9 @@ def logic_regression(
         fit: A reconstruction, whose diplotypes give the predictors in `terms`.
         terms: `genes`, `alleles`, `pairs` (of genes on one chromosome), `features`, names,
             scores or published models.
-        draws: Of diplotypes; each is searched.
+        draws: How many sets of diplotypes are drawn from `fit`. Each is searched.
         test: Independent people, who choose the size in place of cross-validation.
-        folds: Of the cross-validation that chooses the size.
+        folds: The number of folds in the cross-validation that chooses the size.
         groups: A column of families, which folds keep together.
         weights: A column of case weights.
         event: The level of the outcome that is the event.
@@ -86,11 +86,12 @@ def logic_regression(
         thresholds: How many quantiles of a continuous predictor are tried as cuts.
         min_mass: The fewest people on either side of a tree. By default 1 for `gaussian` and
             `classification`, else 15 or 5%.
-        operators: `both`, `and` or `or`.
+        operators: Those that a tree may use: `both`, `and` or `or`.
         search: `anneal` or `greedy`.
         chains: Independent runs of the annealer; by default 24.
-        iterations: Of each chain; by default from the size of the problem.
-        temperatures: The first and last, in deviance; by default from a greedy search.
+        iterations: The steps of each chain; by default from the size of the problem.
+        temperatures: The annealer's first and last temperature, in deviance; by default from a
+            greedy search.
         backend: `r` searches with LogicReg.
         id_column: The table's column of ids; by default `id`, `IID` or that of the fit's calls.
         workers: Threads; by default one per core.

@@ -24,16 +24,21 @@ _COMMONEST = 0.5  # a locus is polymorphic if no genotype is commoner
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Check(Displayed):
+    """The result of `check`: how well masked calls were recovered."""
+
     calls: pd.DataFrame
     """Per masked call: the likeliest genotype's `confidence`, whether it was `right`, `brier`."""
     settings: dict[str, Any]
 
     @property
     def scores(self) -> dict[str, float]:
+        """Over all masked calls: the share recovered, the mean confidence, the Brier score, and the
+        share right among those over 95% sure."""
         return _scores(self.calls)
 
     @property
     def by_locus(self) -> pd.DataFrame:
+        """The `scores` of each locus."""
         rows = [{"locus": name} | _scores(own) for name, own in self.calls.groupby("locus")]
         return pd.DataFrame(rows)
 
@@ -101,11 +106,11 @@ def check(
 
     Args:
         calls: From `read_calls`.
-        share: Of the people, in each draw.
+        share: The share of people who have a call masked, in each draw.
         draws: How many times to mask and reconstruct.
         seed: For the choice of calls, and the fits.
         how: `hide` the call, or `blur` it into an ambiguous call of someone else that allows it.
-        fitting: Passed to `reconstruct`.
+        fitting: Any options of `reconstruct`.
 
     Returns:
         The masked `calls`, with their `scores`, `calibration`, and scores `by_locus`.

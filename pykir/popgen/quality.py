@@ -18,6 +18,8 @@ from pykir.region.kir import FRAMEWORK
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Quality(Displayed):
+    """The result of `quality`: typing problems, by locus and by call."""
+
     loci: pd.DataFrame
     """How many people are untyped, ambiguous, and so on."""
     flags: pd.DataFrame

@@ -38,8 +38,8 @@ def curves(
 
     Args:
         result: From `curves` or `replicate`.
-        model: Of a replication; by default its first.
-        endpoint: Of a replication; by default all.
+        model: For a replication, the model to draw; by default its first.
+        endpoint: For a replication, the endpoint to draw; by default all.
 
     Returns:
         A matplotlib figure.

@@ -85,8 +85,8 @@ def write_report(
     Args:
         result: A fit, association or other result; or a list of them.
         path: The file to write. Only an unchanged report of pykir's is replaced.
-        calls: To show their quality too.
-        title: Of the page.
+        calls: The calls behind a fit, for a section on their quality.
+        title: The page's title.
 
     Examples:
         >>> fit = pykir.reconstruct(pykir.read_calls(pykir.simulate(n=100).calls))

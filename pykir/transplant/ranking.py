@@ -32,6 +32,8 @@ MOST_DONORS = 200
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking(Displayed):
+    """The result of `rank_donors`: a patient's donors in order, with their classes."""
+
     table: pd.DataFrame
     """A row per donor, best first: `rank`, and the number that it goes `by`."""
     classes: pd.DataFrame
@@ -40,6 +42,7 @@ class Ranking(Displayed):
     risks: pd.DataFrame | None
     """With an association: `risk`, `ci_low` and `ci_high` by `donor`, `cause` and `time`."""
     by: str
+    """What set the order, in words."""
     notes: list[str]
     settings: dict[str, Any]
 
@@ -113,8 +116,9 @@ def rank_donors(
             default that of the association.
         groups: The donors' populations, if the panel has groups.
         association: A survival model from `associate`, or its folder. Donors are ordered by risk.
-        covariates: For that model: name → value, or a table of one row, or of a row per donor.
-        times: By which the risk is given. The last sets the order.
+        covariates: The values of that model's covariates: a mapping from name to value, or a table
+            with one row, or with a row per donor.
+        times: The times by which the risk is given. The last sets the order.
         event: The cause whose risk sets the order; by default that of any cause.
 
     Returns:

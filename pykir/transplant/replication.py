@@ -66,14 +66,15 @@ def replicate(
             typing supports; the others are named in `refused`.
         family: For endpoints with competing events: `cox` (cause-specific) or `finegray`. Or
             endpoint → family.
-        donor: The column that points at the calls; by default any `donor_id`. Donors may repeat.
-        recipient: The column that points at `recipient_hla`.
-        donor_hla: A file, a table, calls or a fit.
-        recipient_hla: Likewise. By default both come from the table's columns.
-        calls: Of donors who are not in `fit`. They are phased against it.
+        donor: The column with each donor's id, as in the calls; by default any `donor_id`. Donors
+            may repeat.
+        recipient: The column with each recipient's id, as in `recipient_hla`.
+        donor_hla: The donors' HLA typing: a file, a table, calls or a fit.
+        recipient_hla: The recipients' HLA typing. By default both come from the table's columns.
+        calls: The calls of donors who are not in `fit`. They are phased against it.
         groups: Their populations, if `fit` has groups.
         ties: `efron` or `breslow`, for tied times.
-        phenotype_id: The column of the rows' own ids.
+        phenotype_id: The column with the transplants' own ids.
 
     Returns:
         The `table` of hazard ratios, the `curves`, and the `baseline` table.

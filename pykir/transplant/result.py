@@ -18,6 +18,8 @@ PER_UNIT = "per unit"  # in place of a class, where a model is a number
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Replication(Displayed):
+    """The result of `replicate`: each model's hazard ratios and curves, for each endpoint."""
+
     table: pd.DataFrame
     """A row per `endpoint`, `model` and `class`. `people` and `events` are expected numbers. A
     reference class has no `compared_with` and no ratio. `p_holm` and `p_fdr` span the table."""
@@ -32,7 +34,7 @@ class Replication(Displayed):
     left_out: pd.DataFrame
     """`id` and `reason`, with the `endpoint` and `model` that each was left out of."""
     fits: dict[tuple[str, str], Association]
-    """By model and endpoint. They have the covariates' coefficients, and can predict."""
+    """Each `Association`, by model and endpoint."""
     prior: Reconstruction
     endpoints: list[Endpoint]
     settings: dict[str, Any]
@@ -41,12 +43,12 @@ class Replication(Displayed):
 
     @property
     def n(self) -> int:
-        """Transplants, in the model that has the most."""
+        """The number of transplants, in the model that has the most."""
         return round(self.table.groupby(["model", "endpoint"])["people"].sum().max())
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """Of every fit, the covariates' too, as log hazard ratios."""
+        """The log hazard ratios of every fit, with those of the covariates."""
         tables = {key: fit.coefficients for key, fit in self.fits.items()}
         whole = pd.concat(tables, names=["model", "endpoint"]).reset_index(["model", "endpoint"])
         return whole.drop(columns=["p_holm", "p_fdr"]).reset_index(drop=True)

@@ -48,7 +48,10 @@ def compare(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation(Displayed):
+    """The result of `validate` or `cross_check`: how pykir's results compare with R's."""
+
     table: pd.DataFrame
+    """Per `check`: the `native` and `r` values, their `difference`, `tolerance` and `verdict`."""
 
     @classmethod
     def of(cls, checks: dict[str, Check], workers: int = 1) -> "Validation":
@@ -59,6 +62,7 @@ class Validation(Displayed):
 
     @property
     def failed(self) -> bool:
+        """Whether any check failed."""
         return bool((self.table["verdict"] == "FAILED").any())
 
     @property
@@ -69,6 +73,7 @@ class Validation(Displayed):
         return self.table
 
     def save(self, folder: PathLike) -> None:
+        """Write the table as CSV, and a summary, to a folder."""
         save_result(folder, "validation", {"validation": self.table}, self.counts)
 
     def __repr__(self) -> str:

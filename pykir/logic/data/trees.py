@@ -20,7 +20,8 @@ class Values(Protocol):
 
 @dataclass(frozen=True)
 class Tree:
-    """A leaf names a predictor; any other node joins two or more `branches`."""
+    """A Boolean rule, which prints as text. A leaf names a predictor; any other node joins two or
+    more `branches`."""
 
     name: str  # of the predictor, or "and" or "or"
     branches: tuple["Tree", ...] = ()
@@ -62,6 +63,7 @@ class Tree:
 
     @property
     def leaves(self) -> list["Tree"]:
+        """The rule's predictors, each as a tree of one leaf."""
         return [leaf for branch in self.branches for leaf in branch.leaves] or [self]
 
     def __invert__(self) -> "Tree":
@@ -94,7 +96,7 @@ class Tree:
 
     @property
     def dnf(self) -> "Tree":
-        """The same rule as an `or` of `and`s: disjunctive normal form."""
+        """The same rule in disjunctive normal form, as in `(a and b) or (a and c)`."""
         clauses = self._clauses()
         possible = [c for c in clauses if not any(~leaf in c for leaf in c)] or list(clauses)
         least = [c for c in possible if not any(other < c for other in possible)]

@@ -23,12 +23,14 @@ Visits = Counter[tuple[int, ...]]  # of predictors, and of pairs in one tree; (-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Inclusion(Displayed):
-    """Shares of the models visited. `mcse` is from the spread between chains."""
+    """The result of `monte_carlo`: shares of the sampled models, with Monte Carlo errors."""
 
     predictors: pd.DataFrame
+    """The `share` of models that have each predictor. `mcse` is from the spread between chains."""
     pairs: pd.DataFrame
-    """Of predictors in the same tree."""
+    """The share of models that have two predictors in the same tree."""
     sizes: pd.DataFrame
+    """The share of models of each size."""
 
     @classmethod
     def of(cls, chains: list[Visits], names: list[str]) -> "Inclusion":
