@@ -264,9 +264,7 @@ def _fitted(
         else:
             best = maximum_likelihood(model := build(found), None, tol)
             if (kind, coding) == ("haplotypes", "additive") and data.family.is_linear and found:
-                best = second_start.best_of_two(
-                    best, model, found, catalogue, build, tol, of_alleles
-                )
+                best = second_start.best_of_two(best, model, found, catalogue, build, tol)
         plain = best
         if kind == "stepwise":
             best, chosen = stepwise.select(catalogue, plain, build, settings["stepwise_p"], tol)

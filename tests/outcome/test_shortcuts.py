@@ -9,7 +9,7 @@ import pytest
 import pykir
 from pykir.outcome.associate import with_terms
 from pykir.outcome.design.model import Model
-from pykir.outcome.fitting import joint_em, likelihood
+from pykir.outcome.fitting import joint_em
 from pykir.outcome.fitting.frequency_step import best_frequencies
 
 
@@ -70,16 +70,3 @@ def test_another_model_of_the_same_people_is_what_associate_gives(terms):
     pd.testing.assert_frame_equal(
         found, pykir.associate(*given, terms=terms).coefficients, atol=1e-4
     )
-
-
-def test_a_profile_at_held_frequencies_is_near_the_full_one(monkeypatch):
-    cohort = pykir.simulate("006", n=120, seed=4).calls
-    given = fit_of(cohort, "mle"), cohort, "y ~ 1"
-    full = pykir.associate(*given).coefficients
-    monkeypatch.setattr(likelihood, "MOST_HAPLOTYPES", 0)
-    held = pykir.associate(*given).coefficients
-    assert full["note"].str.startswith("Firth").all() and not full["ci_low"].equals(held["ci_low"])
-    width = full["ci_high"] - full["ci_low"]
-    for limit in ("ci_low", "ci_high"):
-        assert ((held[limit] - full[limit]).abs() / width).max() < 0.05
-    np.testing.assert_allclose(held["p_value"], full["p_value"], atol=0.02)

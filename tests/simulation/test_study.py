@@ -225,3 +225,18 @@ def test_the_data_analysis(tmp_path):
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert (summary["seed"], summary["settings"]["thresholds"]) == (0, [1e-3, 1e-7])
     assert len(list(tmp_path.glob("*.csv"))) == 3
+
+
+def test_a_profile_is_walked_where_one_jump_finds_a_lower_maximum():
+    task = replication.Task(SCENARIOS["006"], replication.Cell("006", 0.4, 0.4, 1.0), 1, 250, 0)
+    run, term = replication._Run(task), "Gene1*B~Gene2*E"
+    terms, (_, _, target, covered, _), _ = run.likelihood("haplotypes", "haplotypes")
+    row = run.association("haplotypes").coefficients.set_index("term").loc[term]
+    assert row["ci_low"] < target[terms.index(term)] < row["ci_high"]
+    assert covered[terms.index(term)] == 1
+
+
+def test_a_model_of_haplotypes_passes_a_lower_local_maximum():
+    task = replication.Task(SCENARIOS["001"], replication.Cell("001", 0.4, 0.8, 5.0), 5, 500, 0)
+    # Without the uniform share in its second start, it could end at −3309.5.
+    assert replication._Run(task).association("haplotypes").log_likelihood > -3288

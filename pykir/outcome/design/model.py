@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pykir.haplotypes.diplotypes import Diplotypes
-from pykir.haplotypes.outcome_prior import OutcomePrior
 from pykir.numerics.families.base import Family
 from pykir.numerics.linear_algebra import aliased
 from pykir.numerics.matrix import Matrix, dense, side_by_side
@@ -86,14 +84,6 @@ class Model:
             return self
         rows, at = rows.merged(example, group)
         return replace(self, rows=rows, x=self.x.rows(at), family=self.family.rows(at))
-
-    def with_fixed_priors(self, class_prior: np.ndarray) -> "Model":
-        """For the E-step alone, as `merged` is."""
-        rows, none = self.rows, np.full(len(class_prior), FIXED, dtype=np.int32)
-        classes = Diplotypes(np.arange(len(none) + 1), none, none, class_prior)
-        layout = rows.layout._replace(classes=classes, silent=0 * rows.layout.silent)
-        prior = replace(rows.prior, source=OutcomePrior(rows.prior.posterior))
-        return replace(self, rows=replace(rows, prior=prior, layout=layout))
 
     def stacked(self, rows: np.ndarray) -> np.ndarray:
         """Where these rows are in `x`, which has them once for each competing cause."""

@@ -88,11 +88,17 @@ class JointFit:
         return joint / self.expectation.class_prior[classes.owner]
 
 
-def starting_values(model: Model) -> Parameters:
-    """No effects, and the fit without outcome mixed with 1% of uniform: EM cannot revive a zero."""
-    frequency = model.prior_frequency.copy()
+def revivable(model: Model, frequency: np.ndarray) -> np.ndarray:
+    """Mixed with 1% of uniform: EM cannot revive a zero."""
+    frequency = frequency.copy()
     if len(free := model.rows.prior.free_haplotypes):
         frequency[free] = 0.99 * frequency[free] + 0.01 * frequency[free].mean()
+    return frequency
+
+
+def starting_values(model: Model) -> Parameters:
+    """No effects, and the fit without outcome."""
+    frequency = revivable(model, model.prior_frequency)
     family = model.weighted(model.without_outcome.weights)
     coefficients = np.zeros(model.x.width)
     coefficients[:1] = family.null_intercept

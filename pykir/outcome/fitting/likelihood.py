@@ -1,12 +1,11 @@
 """Maximum likelihood for one model, with Firth's penalty where that alone would fail."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from pykir.core.errors import InputError, some
-from pykir.haplotypes.outcome_prior import MOST_HAPLOTYPES
 from pykir.numerics.firth import FirthStep, Jeffreys
 from pykir.numerics.linear_algebra import solve
 from pykir.numerics.significance import two_sided
@@ -39,18 +38,6 @@ class Likelihood:
     @cached_property
     def merged(self) -> JointFit:
         return self.fit.on(self.fit.model.merged)
-
-    @cached_property
-    def peak(self) -> JointFit:
-        """What the refits of likelihood ratios start from, and are compared with. A profile takes
-        hundreds, too many to estimate very many frequencies anew in each; those are then held."""
-        fit = self.merged
-        if not self.penalty or len(fit.model.rows.prior.free_haplotypes) <= MOST_HAPLOTYPES:
-            return fit
-        held = fit.on(fit.model.with_fixed_priors(fit.expectation.class_prior))
-        total = held.expectation.log_likelihood
-        objective = total - self.penalty(fit.parameters.coefficients)
-        return replace(held, log_likelihood=total, objectives=[objective])
 
     @property
     def is_penalised(self) -> np.ndarray:
@@ -98,7 +85,7 @@ class Likelihood:
     def share_despite_priors(self, contrasts: np.ndarray) -> float:
         """A likelihood ratio takes fixed priors as known. It is scaled by the share of Wald's
         statistic for these contrasts that is left once they are not, and rows are clustered."""
-        is_free = self.peak.model.rows.prior.is_reestimated
+        is_free = self.fit.model.rows.prior.is_reestimated
         if is_free and self.clusters is None:
             return 1.0
         beta, own = contrasts @ self.fit.parameters.coefficients, contrasts @ self.by_model.own

@@ -8,7 +8,7 @@ import numpy as np
 
 from pykir.outcome.design.model import Model
 from pykir.outcome.design.terms import Catalogue
-from pykir.outcome.fitting.joint_em import Parameters, carried_over
+from pykir.outcome.fitting.joint_em import Parameters, carried_over, revivable
 from pykir.outcome.fitting.likelihood import Likelihood, maximum_likelihood
 from pykir.scores.score import Count
 
@@ -23,17 +23,13 @@ def best_of_two(
     catalogue: Catalogue,
     build: Callable[[list[Count]], Model],
     tol: float,
-    of_alleles: Likelihood | None = None,
 ) -> Likelihood:
     if np.exp(2 * first.fit.parameters.nuisance[0]) > _STRONG * model.data.y.var():
         return first
     alleles = replace(catalogue, references={}, pooled={}).alleles
     if not 0 < len(alleles) <= min(_MOST_ALLELES, len(model.data.y) // 10):
         return first
-    known = of_alleles.fit.model.columns if of_alleles else []
-    if not of_alleles or [c.term for c in known if c.is_genetic] != [t.name for t in alleles]:
-        of_alleles = maximum_likelihood(build(alleles), None, max(tol, 1e-4))
-    rough = of_alleles.fit
+    rough = maximum_likelihood(build(alleles), None, max(tol, 1e-4)).fit
     size = dict(
         zip((c.term for c in rough.model.columns), rough.parameters.coefficients, strict=True)
     )
@@ -50,5 +46,7 @@ def best_of_two(
     frequency, coefficients, nuisance = carried_over(rough, model)
     coefficients[0] += 2 * projected[0]
     coefficients[-len(terms) :] = projected[1:]
-    second = maximum_likelihood(model, Parameters(frequency, coefficients, nuisance), tol)
+    second = maximum_likelihood(
+        model, Parameters(revivable(model, frequency), coefficients, nuisance), tol
+    )
     return max(first, second, key=lambda own: (own.fit.converged, own.fit.log_likelihood))

@@ -15,6 +15,7 @@ from pykir.outcome.fitting.joint_em import JointFit, Parameters
 from pykir.outcome.fitting.likelihood import Likelihood
 
 _TOLERANCE = 1e-3  # of a refit, whose objective is then right to about its square
+_DECISIVE, _STEPS = (2.7, 20.0), 3  # likelihood ratios: for one term, p from 0.1 to 0.00001
 _FARTHEST = 50.0  # standard errors from the estimate; a limit beyond that is infinite
 
 
@@ -22,7 +23,20 @@ def held_at(
     result: Likelihood, contrasts: np.ndarray, values: np.ndarray, near: JointFit | None = None
 ) -> JointFit:
     """The best fit with contrasts × coefficients = values. The penalty stays the whole model's."""
-    return _refitted(result, contrasts, _start(result, contrasts, values, near or result.peak)[0])
+    return _refitted(result, contrasts, _start(result, contrasts, values, near or result.merged)[0])
+
+
+def best_held_at(result: Likelihood, contrasts: np.ndarray, values: np.ndarray) -> JointFit:
+    """One jump can land on a lower local maximum than steps reach, as those to an interval's limit
+    do. So both are tried, where that could decide a test."""
+    jumped = held_at(result, contrasts, values)
+    ratio = 2 * (result.fit.objectives[-1] - jumped.objectives[-1])
+    if result.fit.model.is_certain or not _DECISIVE[0] < ratio < _DECISIVE[1] * len(values):
+        return jumped
+    walked, estimate = result.merged, contrasts @ result.fit.parameters.coefficients
+    for step in np.linspace(estimate, values, _STEPS + 1)[1:]:
+        walked = held_at(result, contrasts, step, walked)
+    return max(jumped, walked, key=lambda fit: (fit.converged, fit.objectives[-1]))
 
 
 def _start(
@@ -43,7 +57,7 @@ def _start(
 
 def _refitted(result: Likelihood, contrasts: np.ndarray, start: Parameters) -> JointFit:
     assert result.penalty is not None
-    model, own = result.peak.model, result.by_model.own
+    model, own = result.merged.model, result.by_model.own
     if not len(start.nuisance) and not model.rows.prior.is_reestimated:
         directions = own @ linalg.null_space(contrasts @ own)
         if directions.size and (climbed := _climbed(result, start, directions)).converged:
@@ -55,7 +69,7 @@ def _refitted(result: Likelihood, contrasts: np.ndarray, start: Parameters) -> J
 def _climbed(result: Likelihood, start: Parameters, directions: np.ndarray) -> JointFit:
     """Where the coefficients are the only parameters, a quasi-Newton search is quicker than the EM.
     Along `directions` the observed information is about the identity."""
-    model, penalty = result.peak.model, result.penalty
+    model, penalty = result.merged.model, result.penalty
     assert penalty is not None
 
     @lru_cache(maxsize=1)
@@ -86,11 +100,11 @@ def profile_interval(result: Likelihood, contrast: np.ndarray, level: float) -> 
 
 def profile_covers(result: Likelihood, contrast: np.ndarray, value: float, level: float) -> float:
     """1 if that interval holds the value, else 0; NaN if the refit fails."""
-    least = result.peak.objectives[-1] - _critical_root(result, contrast, level) ** 2 / 2
-    start, objective = _start(result, contrast[None], np.array([value]), result.peak)
-    if objective >= least:  # a refit could only raise it
+    least = result.fit.objectives[-1] - _critical_root(result, contrast, level) ** 2 / 2
+    held = contrast[None], np.array([value])
+    if _start(result, *held, result.merged)[1] >= least:  # a refit could only raise it
         return 1.0
-    fit = _refitted(result, contrast[None], start)
+    fit = best_held_at(result, *held)
     return float(fit.objectives[-1] >= least) if fit.converged else np.nan
 
 
@@ -102,13 +116,13 @@ def _limit(result: Likelihood, contrast: np.ndarray, root: float) -> float:
     """Newton's method on the signed root of the likelihood ratio, which is nearly linear; kept
     between the distances that are known to be too near and too far."""
     assert result.penalty is not None
-    fit, side, wanted = result.peak, np.sign(root), abs(root)
+    fit, side, wanted = result.merged, np.sign(root), abs(root)
     estimate = contrast @ fit.parameters.coefficients
     se = float(np.linalg.norm(contrast @ result.by_model.own))
     near, far, distance, inside = 0.0, np.inf, wanted * se, fit
     for _ in range(40):
         fit = held_at(result, contrast[None], np.array([estimate + side * distance]), inside)
-        reached = np.sqrt(max(2 * (result.peak.objectives[-1] - fit.objectives[-1]), 1e-12))
+        reached = np.sqrt(max(2 * (result.fit.objectives[-1] - fit.objectives[-1]), 1e-12))
         if reached < wanted and distance >= _FARTHEST * se:
             return side * np.inf
         near, far = (distance, far) if reached < wanted else (near, distance)

@@ -8,7 +8,7 @@ from pykir.numerics.significance import upper_tail
 from pykir.outcome.fitting import joint_em
 from pykir.outcome.fitting.joint_em import NewtonStep
 from pykir.outcome.fitting.likelihood import Likelihood
-from pykir.outcome.inference.profile import held_at
+from pykir.outcome.inference.profile import best_held_at
 
 
 def wald(result: Likelihood, tested: np.ndarray) -> tuple[float, float]:
@@ -38,12 +38,12 @@ def contrast_test(result: Likelihood, contrasts: np.ndarray) -> tuple[float, flo
     if not result.has_ratio_tests:
         return np.nan, wald(result, contrasts.any(axis=0))[1]
     if result.penalty:
-        null = held_at(result, contrasts, np.zeros(len(contrasts)))
+        null = best_held_at(result, contrasts, np.zeros(len(contrasts)))
     else:
         reduced = result.fit.model.keeping(~contrasts.any(axis=0))
         start = joint_em.carried_over(result.fit, reduced)
         null = joint_em.maximise(reduced, NewtonStep(), start, 1e-6)
-    statistic = 2 * (result.peak.objectives[-1] - null.objectives[-1])
+    statistic = 2 * (result.fit.objectives[-1] - null.objectives[-1])
     if not (null.converged and result.fit.converged) or statistic < -0.01:
         return np.nan, np.nan
     statistic = max(statistic, 0.0)
