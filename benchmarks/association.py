@@ -113,7 +113,7 @@ def real_calls():
                 time.process_time(),
                 pykir.associate(fit, outcome, "y ~ 1", "binomial", terms),
             )
-            largest = result.coefficients["estimate"][1:].abs().max()
+            largest = np.abs(result.joint.parameters.coefficients[1:]).max()
             yield {
                 "method": method,
                 "terms": terms,

@@ -105,6 +105,15 @@ CASES = [
         "associate(real_mle, phenotypes=real_outcomes, formula='y ~ 1')",
         379,
     ),
+    *(
+        once(
+            f"associate, real, mle, {family}, without tests",
+            f"associate(real_mle, real_outcomes, '{OUTCOMES[family]} ~ 1').converged",
+            379,
+            interfaces=("python",),
+        )
+        for family in ("gaussian", "binomial")
+    ),
     Case(
         "associate, Fine and Gray",
         "associate(donors, phenotypes=transplants, formula='Surv(months, status) ~ age', "

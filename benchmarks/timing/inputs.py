@@ -203,6 +203,10 @@ def _real(folder, n, seed):
         raise Missing("PYKIR_DATA")
     (folder / "calls.csv").write_bytes(source.read_bytes())
     calls = pykir.read_calls(source, "ping", digits=3)
-    affected = np.random.default_rng(seed).random(len(calls)) < 0.22
-    pd.DataFrame({"id": calls.ids, "y": affected * 1}).to_csv(folder / "outcomes.csv", index=False)
+    rng, outcomes = np.random.default_rng(seed), pd.DataFrame({"id": calls.ids})
+    outcomes["affected"], outcomes["y"] = (
+        (rng.random(len(calls)) < 0.22) * 1,
+        rng.normal(size=len(calls)),
+    )
+    outcomes.to_csv(folder / "outcomes.csv", index=False)
     pykir.reconstruct(calls, "mle").save(folder / "mle")

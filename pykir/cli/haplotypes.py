@@ -50,7 +50,7 @@ def check(
     reading: Settings,
     fitting: Settings,
     out: Out = Path("check"),
-    share: Annotated[float, Option(help="Of the people, in each draw.")] = 0.2,
+    share: Annotated[float, Option(help="Share of the people masked in each draw.")] = 0.2,
     draws: Annotated[int, Option(help="Times that calls are masked.")] = 5,
     how: Annotated[str, Option(help="hide a call, or blur it as others are.")] = "hide",
     seed: Seed = 0,

@@ -28,14 +28,18 @@ _search = panel("Search")
 def searching(
     trees: Annotated[str | None, _search("The most trees, or a choice: 2, 1,3 or 1-3.")] = None,
     leaves: Annotated[str | None, _search("The most leaves, or a choice; by default 1-8.")] = None,
-    folds: Annotated[int, _search("For choosing the size.")] = 10,
+    folds: Annotated[int, _search("Cross-validation folds that choose the size.")] = 10,
     groups: Annotated[str | None, _search("Column of families, kept together in folds.")] = None,
     test: Annotated[Path | None, _search("Independent people, in place of folds.")] = None,
     search: Annotated[str, _search("anneal or greedy.")] = "anneal",
     chains: Annotated[int | None, _search("Independent runs; by default 24.")] = None,
-    iterations: Annotated[int | None, _search("Of each chain.")] = None,
-    temperatures: Annotated[str | None, _search("The first and last, with a comma.")] = None,
-    operators: Annotated[str, _search("both, and or or.")] = "both",
+    iterations: Annotated[int | None, _search("Moves that each chain tries.")] = None,
+    temperatures: Annotated[
+        str | None, _search("First and last temperature, with a comma.")
+    ] = None,
+    operators: Annotated[
+        str, _search("Operators that trees may use: `both`, `and` or `or`.")
+    ] = "both",
     min_mass: Annotated[int | None, _search("The fewest people on a tree's side.")] = None,
     backend: Backend = "native",
 ) -> Settings:
@@ -55,7 +59,7 @@ def modelling(
     terms: Annotated[
         list[str] | None, Option(help="genes, alleles, pairs, features, or names.")
     ] = None,
-    draws: Annotated[int, Option(help="Of the fit's diplotypes.")] = 10,
+    draws: Annotated[int, Option(help="Times that diplotypes are drawn from --fit.")] = 10,
     weights: Annotated[str | None, Option(help="Column of case weights.")] = None,
     event: Event = None,
     missing: Annotated[str, Option(help="draw a missing predictor, or drop the person.")] = "draw",

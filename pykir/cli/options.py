@@ -19,7 +19,7 @@ Seed = Annotated[int, Option(help="The same seed gives the same answer.")]
 Formula = Annotated[str, Option(help="As in 'y ~ age' or 'Surv(time, event) ~ strata(centre)'.")]
 Event = Annotated[str | None, Option(help="The level of the outcome that is the event.")]
 Backend = Annotated[str, Option(help="native, or r for glmnet and LogicReg.")]
-Workers = Annotated[int | None, Option(help="By default one per core.")]
+Workers = Annotated[int | None, Option(help="Cores to use; by default all.")]
 Settings = dict[str, Any]
 
 
@@ -55,14 +55,18 @@ def reading(
     ] = "auto",
     loci: Annotated[list[str] | None, _reading("Loci to keep, with commas.")] = None,
     digits: Annotated[int | None, _reading("Cut to 3, 5, 7 (KIR) or 2, 4, 6, 8 (HLA).")] = None,
-    id_column: Annotated[str | None, _reading("By default `id`, else the first.")] = None,
+    id_column: Annotated[
+        str | None, _reading("Column of ids; by default `id`, else the first.")
+    ] = None,
     count_column: Annotated[str | None, _reading("People per row of genotypes, or none.")] = None,
     copy_numbers: Annotated[Path | None, _reading("Copies per person and gene.")] = None,
     allele_groups: Annotated[Path | None, _reading("Table with `allele` and `group`.")] = None,
     allele_codes: Annotated[
         list[Path] | None, _reading("NMDP's table of codes, or a table of G or P groups.")
     ] = None,
-    merge: Annotated[list[str] | None, _reading("As in KIR3DL1S1=KIR3DL1+KIR3DS1.")] = None,
+    merge: Annotated[
+        list[str] | None, _reading("Genes to pool, as in KIR3DL1S1=KIR3DL1+KIR3DS1.")
+    ] = None,
     lone_allele: Annotated[
         str | None, _reading("one-copy, homozygous, one-or-more or unknown-partner.")
     ] = None,
@@ -84,15 +88,19 @@ def reading(
 def fitting(
     method: Annotated[str, _fitting("smoothed, or mle: the paper's profile EM.")] = "smoothed",
     collapse_threshold: Annotated[float, _fitting("Rarer haplotypes merge; 0 is exact.")] = 1e-7,
-    max_copies: Annotated[int | None, _fitting("Of a gene per chromosome; by default 2.")] = None,
+    max_copies: Annotated[
+        int | None, _fitting("Most copies of a gene per chromosome; by default 2.")
+    ] = None,
     tol: Annotated[float, _fitting("How far a frequency may be from the maximum.")] = 1e-5,
-    order: Annotated[str, _fitting("chromosomal, given or greedy.")] = "chromosomal",
+    order: Annotated[
+        str, _fitting("Order of the loci: chromosomal, given or greedy.")
+    ] = "chromosomal",
     start: Annotated[str | None, _fitting("The first locus, or `each`.")] = None,
     restarts: Annotated[int, _fitting("Further runs from random starting values.")] = 0,
     protect: Annotated[list[str] | None, _fitting("Haplotypes never to collapse.")] = None,
     groups: Annotated[str | None, _fitting("Column with each person's population.")] = None,
     locus_iterations: Annotated[int | None, _fitting("EM steps before each collapse.")] = None,
-    max_iterations: Annotated[int, _fitting("Of the last EM.")] = 10_000,
+    max_iterations: Annotated[int, _fitting("The most steps that the last EM may take.")] = 10_000,
     structures: Annotated[str | None, _fitting("Your own known KIR structures, or none.")] = None,
 ) -> Settings:
     given = dict(locals()) | {"protect": names(protect)}

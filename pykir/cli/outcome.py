@@ -40,8 +40,8 @@ def modelling(
     test: Annotated[str, _model("wald or lrt, for each term.")] = "wald",
     penalized: Annotated[bool, _model("Use the elastic net on these terms.")] = False,
     alpha: Annotated[float, _model("The elastic net's share of lasso.")] = 0.5,
-    lambda_rule: Annotated[str, _model("1se or min.")] = "1se",
-    folds: Annotated[int, _model("For choosing lambda.")] = 10,
+    lambda_rule: Annotated[str, _model("How lambda is chosen: 1se or min.")] = "1se",
+    folds: Annotated[int, _model("Cross-validation folds that choose lambda.")] = 10,
     stepwise_p: Annotated[float, _model("The level at which terms enter and stay.")] = 0.1,
     backend: Backend = "native",
     phenotype_id: Annotated[str | None, _model("The phenotypes' column of ids.")] = None,
@@ -86,7 +86,9 @@ def associate(
     fitting: Settings,
     panel: Annotated[Path | None, Option(help="A saved panel to phase the calls against.")] = None,
     predict: Annotated[Path | None, _new("Calls, or a fit, of people to predict for.")] = None,
-    predict_phenotypes: Annotated[Path | None, _new("Their covariates, if not there.")] = None,
+    predict_phenotypes: Annotated[
+        Path | None, _new("Their covariates, if their calls' file lacks them.")
+    ] = None,
     times: Annotated[str | None, _new("Give a Cox model's risks by these times.")] = None,
     imputations: Annotated[int, Option(help="Also impute diplotypes this many times.")] = 0,
     seed: Seed = 0,

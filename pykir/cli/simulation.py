@@ -76,10 +76,12 @@ def simulate(
 def study(
     out: Out,
     scenarios: Annotated[list[str] | None, Option(help="By default A, B and 001 to 008.")] = None,
-    replications: Annotated[int, Option(help="Per cell; those in --out are kept.")] = 100,
+    replications: Annotated[int, Option(help="Data sets per cell; those in --out are kept.")] = 100,
     ld: Levels = "0,0.4,0.8",
     ambiguity: Levels = "0,0.4,0.8",
-    effect_scale: Annotated[str | None, Option(help="By default the paper's three.")] = None,
+    effect_scale: Annotated[
+        str | None, Option(help="Factors on the effects; by default the paper's three.")
+    ] = None,
     n: Annotated[int, Option(help="People.")] = 2_000,
     blur: Blur = "call",
     seed: Seed = 0,
@@ -109,7 +111,7 @@ def power(
     out: Out,
     scenario: ScenarioName = "001",
     n: Levels = "500,1000,2000",
-    replications: Annotated[int, Option(help="Per size.")] = 100,
+    replications: Annotated[int, Option(help="Cohorts to simulate per size.")] = 100,
     ld: Ld = 0.4,
     ambiguity: Ambiguity = 0.4,
     effect_scale: EffectScale = 1.0,
@@ -117,7 +119,7 @@ def power(
     effects: Annotated[
         list[str] | None, Option(help="As in kir2ds1_c1=-0.4, in place of the scenario's own.")
     ] = None,
-    level: Annotated[float, Option(help="Of each test.")] = 0.05,
+    level: Annotated[float, Option(help="Significance level of each test.")] = 0.05,
     target: Annotated[float, Option(help="The power to find the sample size for.")] = 0.8,
     seed: Seed = 0,
     workers: Workers = None,

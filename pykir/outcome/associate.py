@@ -84,7 +84,7 @@ def associate(
     tol: float = 1e-7,
     seed: int = 0,
 ) -> Association:
-    """Regress an outcome on diplotypes that are uncertain, by the likelihood of both together.
+    """Test whether genes, alleles or haplotypes affect an outcome, allowing for uncertain calls.
 
     Args:
         fit: From `reconstruct`; or a panel, with `calls`.
@@ -94,11 +94,11 @@ def associate(
         family: `gaussian`, `binomial`, `cox` or `finegray`; by default as suits the outcome.
         terms: `alleles`, `haplotypes`, `stepwise`, `penalized`, or a list of terms.
         cnv: A duplicated gene counts as its `copies`, as a `fraction` of each, or `separate`.
-        donor: The column that points at the calls, if a row is a transplant. Donors may repeat.
-        recipient: The column that points at `recipient_hla`.
+        donor: The column with each donor's id, as in the calls, if a row is a transplant.
+        recipient: The column with each recipient's id, as in `recipient_hla`.
         donor_hla: For terms such as `donor.C1`: a file, a table, calls or a fit.
         recipient_hla: Likewise, for `recipient.C1`. By default both come from the table's columns.
-        calls: Of people who are not in `fit`. They are phased against it, and analysed.
+        calls: The calls of people who are not in `fit`. They are phased against it.
         groups: Their populations, if `fit` has groups.
         ties: How a Cox model treats tied times: `efron` or `breslow`.
         coding: `additive`, `dominant` or `recessive`.
@@ -110,9 +110,9 @@ def associate(
         test: Whether each term's `p_value` is from a `wald` test or a likelihood ratio (`lrt`).
         penalized: Use the elastic net on whichever terms were asked for.
         alpha: The elastic net's share of lasso.
-        lambda_rule: `1se` or `min`.
-        folds: For choosing λ.
-        stepwise_p: The level at which terms enter and stay.
+        lambda_rule: `min` takes the best λ, and `1se` the largest within a standard error of it.
+        folds: The number of folds in the cross-validation that chooses the elastic net's λ.
+        stepwise_p: The p-value under which a term enters a stepwise model, and stays.
         backend: `r` runs glmnet in place of the `native` elastic net.
         phenotype_id: The column of ids; by default the one that the calls' ids came from.
         tol: The largest step of the EM, in SDs, at which it has converged.

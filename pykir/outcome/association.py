@@ -59,6 +59,8 @@ _TEST_COLUMNS = ["locus", "df", "wald", "p_wald", "lr", "p_value"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Association(Displayed):
+    """The result of `associate`: a fitted outcome model."""
+
     prior: Reconstruction
     panel: Reconstruction | Panel  # what new people are phased against
     table: Transplants
@@ -80,10 +82,12 @@ class Association(Displayed):
     other_headers: list[str] = field(default_factory=list)  # of the phenotypes, beside the ids'
     references: dict[str, str] = field(default_factory=dict)
     pooled: dict[str, list[str]] = field(default_factory=dict)
+    """The rare alleles and haplotypes that share a term."""
     notes: list[str] = field(default_factory=list)
     penalty: float | None = None
     folds: Folds | None = None
     cross_validation: pd.DataFrame | None = None
+    """For a penalised model: the held-out loss at each λ."""
     imputed: list["Association"] = field(default_factory=list)
     """If imputed tables were pooled: the fit to each."""
 
@@ -96,16 +100,17 @@ class Association(Displayed):
 
     @property
     def log_likelihood(self) -> float:
-        """Of calls and outcomes together."""
+        """The log-likelihood of the calls and outcomes together."""
         return float(self.joint.log_likelihood)
 
     @property
     def converged(self) -> bool:
+        """Whether both this model and its fit converged."""
         return self.joint.converged
 
     @property
     def n(self) -> int:
-        """People, or transplants, in the outcome model."""
+        """The number of people, or transplants, in the outcome model."""
         data = self.joint.model.data
         return len(data.y) if self.table.transplant_ids is None else int(data.transplant.max()) + 1
 
@@ -123,8 +128,8 @@ class Association(Displayed):
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
-        """On the scale of the linear predictor, per `unit`. `p_holm` and `p_fdr` span the genetic
-        terms."""
+        """Each term's estimate per `unit`, as a difference or a log ratio, with its interval and
+        p-value. `p_holm` and `p_fdr` adjust over the genetic terms."""
         model, withheld = self.joint.model, self.inference.withheld
         values, remarks = self.inference.tested(self.settings["test"])
         table = labelled(model, self.columns, in_order(values, model, withheld, self.columns))
@@ -139,7 +144,7 @@ class Association(Displayed):
         """Intervals at any level: Wald's, or with Firth's penalty those of the profile likelihood.
 
         Args:
-            level: Their coverage.
+            level: The intervals' coverage.
 
         Returns:
             `term`, `ci_low` and `ci_high`, in the rows of `coefficients`.
@@ -160,7 +165,7 @@ class Association(Displayed):
 
     @cached_property
     def covariance(self) -> pd.DataFrame:
-        """Of the estimates; empty where `coefficients` has no standard error."""
+        """The covariance of the estimates; empty where `coefficients` has no standard error."""
         model, covariance = self.joint.model, self.inference.values[1].copy()
         withheld = model.where(self.inference.withheld.__contains__)
         covariance[withheld] = covariance[:, withheld] = np.nan
@@ -224,7 +229,7 @@ class Association(Displayed):
 
     @cached_property
     def reconstruction(self) -> Reconstruction:
-        """Informed by the outcome. It is refused wherever a prior is needed."""
+        """The diplotypes given the outcome. No other model accepts them as its fit."""
         posterior = informed(self.joint)
         return replace(self.prior, posterior=posterior, starts=None, outcome_informed=True)
 
@@ -238,7 +243,7 @@ class Association(Displayed):
 
     @property
     def divergence(self) -> float:
-        """Kullback-Leibler, in bits, from the frequencies without the outcome to those with it."""
+        """How far the outcome moved the frequencies: the Kullback-Leibler divergence, in bits."""
         return aligned_divergence(*self._frequencies[1:], len(self.prior.ids))
 
     @cached_property
@@ -338,18 +343,18 @@ class Association(Displayed):
         """Predict the outcome, averaging over diplotypes that have not seen the outcome.
 
         Args:
-            phenotypes: Their covariates; by default those of the people in the model.
+            phenotypes: The covariates of the people to predict for; by default those in the model.
             type: `response` for the mean, probability or relative hazard; `link` for the linear
                 predictor.
             fit: The diplotypes of people who were not in the model's own fit; or a panel, with
                 `calls`. An allele that the model has not seen counts as a rare one.
-            calls: Of new people. They are phased against `fit`, by default the model's own.
+            calls: New people's calls. They are phased against `fit`, by default the model's own.
             groups: Their populations, if that fit has groups.
             phenotype_id: The column of ids; by default the one that the model was matched on.
             times: For a survival model: give the probability of the event by each of these times.
                 Where events compete, it must be of all causes, or Fine and Gray's.
             interval: Add `_ci_low` and `_ci_high` to each of those risks.
-            level: Of the intervals.
+            level: The intervals' coverage.
             donor: The column that points at the calls; by default the model's, if it is there.
             recipient: The column that points at `recipient_hla`; likewise.
             donor_hla: As for `associate`. Only the model's own donors have its HLA by default.

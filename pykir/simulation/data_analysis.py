@@ -27,6 +27,8 @@ THRESHOLDS = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 1e-12, 1e-15)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MethodComparison(Displayed):
+    """The result of `compare_methods`: the tables of the paper's data analysis."""
+
     frequencies: pd.DataFrame
     """The paper's Table 3: each method's mean and SD over the starting genes."""
     divergence: pd.DataFrame
@@ -39,6 +41,7 @@ class MethodComparison(Displayed):
         return self.frequencies.head(20)
 
     def save(self, folder: PathLike) -> None:
+        """Write the tables as CSV, and a summary, to a folder."""
         tables = filled_tables(self, "frequencies", "divergence", "information")
         converged = bool(self.divergence["converged"].all())
         save_result(

@@ -26,6 +26,8 @@ _MAX_PEOPLE = 10_000_000
 
 @dataclass(frozen=True)
 class Simulation:
+    """The result of `simulate`: a cohort, and the truth behind it."""
+
     calls: pd.DataFrame
     """`id`, a column per locus in the plain format, any ligands that the effects read, and `y` (or
     `time` and `event`)."""
@@ -38,15 +40,18 @@ class Simulation:
 
     @property
     def diplotypes(self) -> pd.DataFrame:
+        """Each person's true pair of haplotypes."""
         labels = np.sort(self.haplotypes["haplotype"].to_numpy(object)[self.drawn], axis=1)
         return self.calls[["id"]].assign(haplotype_1=labels[:, 0], haplotype_2=labels[:, 1])
 
     @property
     def effects(self) -> pd.Series:
+        """The true effect of each term."""
         effects = pd.Series(self.scenario.effects, name="effect", dtype=float)
         return effects.rename_axis("term") * self.settings["effect_scale"]
 
     def save(self, folder: PathLike) -> None:
+        """Write the calls and the truth, as CSV, to a folder."""
         truth = {
             "haplotypes": self.haplotypes,
             "diplotypes": self.diplotypes,

@@ -23,6 +23,8 @@ from pykir.simulation.study import Numbers, numbers
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Power(Displayed):
+    """The result of `power`: the power at each size, and the people needed."""
+
     table: pd.DataFrame
     """`power` and its `mcse` by `term` and `n`. A fit that `failed` to give a test is a miss."""
     sample_size: pd.DataFrame
@@ -34,6 +36,7 @@ class Power(Displayed):
         return wide.rename_axis(columns=None).reset_index().merge(self.sample_size)
 
     def save(self, folder: PathLike) -> None:
+        """Write the tables as CSV, and a summary, to a folder."""
         tables = {"power": self.table, "sample_size": self.sample_size}
         save_result(folder, "power", tables, {"settings": self.settings})
 
@@ -64,13 +67,13 @@ def power(
     Args:
         scenario: As for `simulate`.
         n: The cohort sizes to try.
-        replications: Per size.
+        replications: The number of cohorts of each size.
         effects: Allele, score or published model → its effect, in place of the scenario's own.
         ld: D′ of the scenario's linked pairs.
         ambiguity: The probability that a person's call at a locus is blurred.
         effect_scale: Multiplies every effect.
         family: In place of the scenario's own.
-        level: Of each test.
+        level: The significance level of each test.
         target: The power for which a sample size is wanted.
         seed: For the cohorts.
         workers: Processes; by default one per core.

@@ -40,10 +40,14 @@ _RISKS = {"high": 0.6, "intermediate": 0.0, "low": -0.5}  # log hazard ratios of
 
 @dataclass(frozen=True)
 class Registry:
+    """The result of `simulate_registry`: the tables of a transplant study."""
+
     donors: Simulation
     """The donors' KIR, with the truth behind it."""
     donor_hla: pd.DataFrame
+    """The donors' calls at HLA-A, B and C."""
     recipient_hla: pd.DataFrame
+    """The recipients' calls at HLA-A, B and C."""
     transplants: pd.DataFrame
     """`id`, `donor_id`, `recipient_id` and covariates. `months` ends with the `status`: censored,
     relapse or death (without relapse). `os_months` ends with `died`. `gvhd_months` may be empty."""
@@ -78,7 +82,8 @@ def simulate_registry(
     Args:
         n: The number of transplants. One in twenty is from a donor who has given before.
         ambiguity: The probability that a call, of KIR or of HLA-C, is blurred.
-        hazard_ratio: Of relapse, where the donor has KIR2DS1 and C1. No other gene matters.
+        hazard_ratio: The ratio for relapse where the donor has KIR2DS1 and C1. No other gene
+            matters.
         seed: The same seed gives the same registry.
 
     Returns:

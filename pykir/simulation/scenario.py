@@ -60,7 +60,8 @@ def _labelled_by_column(table: pd.DataFrame, loci: list[str]) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Scenario:
-    """Give either `frequencies` and `linked`, or a table of `haplotypes`."""
+    """A population, its typing and its effects, to simulate from. Give either `frequencies` and
+    `linked`, or a table of `haplotypes`."""
 
     name: str = "custom"
     frequencies: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
@@ -76,11 +77,13 @@ class Scenario:
     of several loci joined by `~` add theirs when they share a chromosome. Or of a score or
     a published model: of yes against no, or per unit."""
     family: str = "gaussian"
+    """The kind of outcome: `gaussian`, `binomial` or `cox`."""
     intercept: float | None = None
     """By default 0; -1.75 for `binomial`. For `cox`, the log of a constant baseline hazard."""
     censoring: float = 3.0
     """For `cox`: follow-up is uniform up to this time."""
     competing_hazard: float = 0.0
+    """For `cox`: the constant hazard of a second cause."""
     ligands: Mapping[str, float] = field(default_factory=dict)
     """For scores that read HLA: the share of chromosomes with a ligand, in place of the usual."""
     mismatch: float = 0.0

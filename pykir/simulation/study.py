@@ -38,7 +38,8 @@ Numbers = float | Sequence[float]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Study(Displayed):
-    """Each table opens with `scenario`, `ld`, `ambiguity` and `effect_scale`."""
+    """The result of `run_study`. Each table opens with `scenario`, `ld`, `ambiguity` and
+    `effect_scale`."""
 
     measures: pd.DataFrame
     """`method`, `quantity`, `measure`, `value` and its Monte Carlo standard error `mcse`."""

@@ -36,6 +36,8 @@ SURVIVAL = "survival"
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Curves(Displayed):
+    """The result of `curves`: survival or cumulative incidence, by class."""
+
     table: pd.DataFrame
     """`class`, `cause`, `time`, `estimate`, `se`, `ci_low`, `ci_high` and `at_risk`. A curve holds
     its value until the next time, and ends where its class has nobody left."""
@@ -48,7 +50,7 @@ class Curves(Displayed):
 
     @property
     def is_survival(self) -> bool:
-        """Else the curves are the cumulative incidences of competing events."""
+        """True for Kaplan-Meier curves, and false for the incidences of competing events."""
         return bool((self.table["cause"] == SURVIVAL).all())
 
     def at(self, times: float | Sequence[float]) -> pd.DataFrame:
@@ -132,13 +134,13 @@ def curves(
         outcome: `Surv(time, status)`, or `Surv(start, stop, status)` for delayed entry. A status
             with several causes gives the cumulative incidence of each.
         by: An expression, or a published model's name. A number has a class for each value.
-        donor: The column that points at the calls, if a row is a transplant.
-        recipient: The column that points at `recipient_hla`.
+        donor: The column with each donor's id, as in the calls, if a row is a transplant.
+        recipient: The column with each recipient's id, as in `recipient_hla`.
         donor_hla: As for `associate`.
         recipient_hla: Likewise.
         event: The level of the status that is the event; every other then counts as censored.
-        level: Of the pointwise intervals.
-        calls: Of people who are not in `fit`. They are phased against it.
+        level: The coverage of the pointwise intervals.
+        calls: The calls of people who are not in `fit`. They are phased against it.
         groups: Their populations, if `fit` has groups.
         phenotype_id: The column of ids; by default the one that the calls' ids came from.
 

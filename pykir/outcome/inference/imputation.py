@@ -22,6 +22,8 @@ from pykir.outcome.inference.rubin import pooled
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Imputations:
+    """The result of `impute`: sets of diplotypes, drawn given the outcome."""
+
     fit: Reconstruction
     likelihood: Likelihood
     row: np.ndarray  # imputation × person
