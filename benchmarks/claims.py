@@ -1,9 +1,12 @@
-"""The figures that docs/study.md sets beside the paper's claims, from docs/results/measures.csv."""
+"""The figures that docs/study.md sets beside the paper's claims. Usage: claims.py STUDY_FOLDER."""
+
+import sys
+from pathlib import Path
 
 import pandas as pd
-from common import HERE, show
+from common import show
 
-TABLE = pd.read_csv(HERE.parent / "docs/results/measures.csv", dtype={"scenario": str})
+TABLE = pd.read_csv(Path(sys.argv[1], "measures.csv"), dtype={"scenario": str})
 INFORMATIVE = TABLE.query("effect_scale > 0 and ambiguity > 0")
 
 

@@ -1,4 +1,4 @@
-"""The manual's tables and figures. Usage: figures.py STUDY_FOLDER, as docs/study.md makes it."""
+"""The pictures of docs/study.md, and its data analysis. Usage: figures.py STUDY_FOLDER."""
 
 import sys
 
@@ -10,34 +10,24 @@ from pykir.simulation.demo import DEMO_PEOPLE
 FOLDER = HERE.parent / "docs" / "results"
 
 
-def save(table, name, digits=4):
-    table.to_csv(FOLDER / f"{name}.csv", index=False, float_format=f"%.{digits}g")
-
-
-def main(source):
-    FOLDER.mkdir(exist_ok=True)
+def pictures(source):
     study = pykir.load_study(source)
-    save(study.measures, "measures", digits=6)  # claims.py compares ratios near 1
-    save(study.fits, "fits")
-    for scenario in ("A", "001"):
-        for what in ("reconstruction", "coefficients"):
-            pykir.plots.nested_loop(study, scenario, what).savefig(
-                FOLDER / f"{scenario}-{what}.png", dpi=100
-            )
-            save(pykir.plots.nested_loop_table(study, scenario, what), f"{scenario}-{what}")
+    print(study)
+    for what in ("reconstruction", "coefficients"):
+        pykir.plots.nested_loop(study, "001", what).savefig(FOLDER / f"001-{what}.png", dpi=100)
 
+
+def data_analysis():
     cohort = pykir.simulate("demo", ambiguity=0.3, n=DEMO_PEOPLE)
-    calls, truth = (
-        pykir.read_calls(cohort.calls),
-        cohort.haplotypes.set_index("haplotype")["frequency"],
-    )
-    pykir.plots.gene_map(pykir.reconstruct(calls), 10).savefig(FOLDER / "gene-map.png", dpi=110)
-    analysis = pykir.compare_methods(calls, cohort.calls, "y ~ 1", external=truth)
-    save(analysis.frequencies.head(20), "demo-frequencies")
-    save(analysis.information, "demo-information")
-    pykir.plots.thresholds(analysis).savefig(FOLDER / "demo-thresholds.png", dpi=100)
-    print(analysis, analysis.divergence.groupby(["threshold", "method"])["kld"].mean().unstack())
+    analysis = pykir.compare_methods(pykir.read_calls(cohort.calls), cohort.calls, "y ~ 1")
+    table = analysis.frequencies.head(20).set_index("haplotype")
+    spread, means = table.filter(like="_sd"), table.drop(columns=table.filter(like="_sd"))
+    print(analysis)
+    print("Largest gap between methods", (means.max(axis=1) - means.min(axis=1)).max())
+    print("Largest SD over the starts", spread.max(axis=None))
+    print("Largest divergence", analysis.divergence["kld"].max())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    pictures(sys.argv[1])
+    data_analysis()

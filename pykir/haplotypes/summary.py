@@ -60,8 +60,8 @@ def describe(
     state = f"converged in {fit.posterior.iterations:,} iterations" if fit.converged else "stopped"
     if "panel_people" in fit.settings:
         state = f"phased against a panel of {fit.settings['panel_people']:,}"
-    common = (fit.frequencies >= 0.01).sum()
-    seen = (2 * len(fit.ids) * fit.frequencies >= 0.5).sum()
+    is_seen = 2 * len(fit.ids) * fit.frequencies >= 0.5
+    seen, common = is_seen.sum(), (is_seen & (fit.frequencies >= 0.01)).sum()
     sure = (people["best_probability"] > 0.95).mean()
     size = f"{headcount(len(fit.ids))}, {len(fit.loci)} {'locus' if len(fit.loci) == 1 else 'loci'}"
     lines = [
