@@ -261,3 +261,11 @@ def test_logic_regression_infers_the_family_and_matches_on_the_calls_ids(fit, ta
     assert f"so the family is {family}." in repr(model)
     assert "KIR2DL1" in str(model.trees[0])
     assert abs(np.corrcoef(model.predict(table, fit=fit), table["n"] > 0)[0, 1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0", "\u202f"])
+def test_thousands_that_spaces_set_apart_are_numbers(space):
+    cells = [f"1{space}200", f"-15{space}000,5", "800", f"2{space}000{space}000", "NA"]
+    table = Phenotypes.read(pd.DataFrame({"id": list("abcde"), "dose": cells}))
+    np.testing.assert_equal(table.column("dose").to_numpy(), [1200, -15000.5, 800, 2e6, np.nan])
+    assert table.column("dose", as_labels=True).iloc[0] == cells[0]

@@ -20,6 +20,8 @@ _MISSING = re.compile(r"|#?n/?a|<na>|nan|null|missing|[-?.]", re.IGNORECASE)
 _SIGNS = re.compile(r"[-+/ ]*\+[-+/ ]*")  # as in +, ++ and +/-
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SPACE = "[ \u00a0\u202f]"
+_SPACED = re.compile(rf"[-+]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d+)?")  # as in 15 000
 
 
 @dataclass
@@ -83,6 +85,12 @@ class Phenotypes:
         texts, index = encoded.dictionary, encoded.indices.to_numpy()
         levels = levels and list(dict.fromkeys(_plain([own for own in levels if own])))
         numeric, missing = _matches(texts, _NUMBER), np.zeros(len(texts), dtype=bool)
+        if (
+            not (as_labels or levels or numeric.all())
+            and (spaced := _matches(texts, _SPACED)).any()
+        ):
+            texts = pc.if_else(spaced, pc.replace_substring_regex(texts, _SPACE, ""), texts)
+            numeric |= spaced
         others = _plain(texts.filter(~numeric).to_pylist())
         labels = {label.lower() for label in ((levels or ()) if known is None else known)}
         labels |= {"-"} if any(map(_SIGNS.fullmatch, others)) else set()
