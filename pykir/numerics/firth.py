@@ -85,6 +85,8 @@ class FirthStep:
         before, own = at.value + self.penalty(coefficients), self.penalty.gradient(coefficients)
         gradient = free.T @ (x.tdot(at.slope) + own)
         step = solve((of_loss := self._of_loss) + self._of_penalty, gradient)
+        if not np.isfinite(step).all():  # a term's carriers have lost all their weight
+            step = solve(of_loss + free.T @ self.penalty.information(coefficients) @ free, gradient)
         change, rounding = x.dot(free @ step), 1e-14 * abs(before)
         size = longest = _LONGEST_STEP / np.abs(change).max(initial=_LONGEST_STEP)
         for _ in range(40):

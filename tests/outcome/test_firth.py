@@ -8,6 +8,9 @@ from scipy import optimize, stats
 from sparse_cohorts import sparse_cohort
 
 import pykir
+from pykir.numerics.families import family_named
+from pykir.numerics.firth import FirthStep, Jeffreys
+from pykir.numerics.matrix import Matrix
 
 NAMED = ["G*B", "H*D"]
 
@@ -120,3 +123,12 @@ def test_only_the_cause_with_few_events_is_penalised():
     np.testing.assert_allclose(
         ours[["estimate", "se"]][:2].T, [theirs.params, theirs.bse], atol=1e-6
     )
+
+
+def test_a_step_is_taken_where_a_terms_carriers_have_no_weight_left():
+    x = Matrix(np.column_stack([np.ones(8), np.arange(8) < 2]))
+    people, start = family_named("binomial").of(np.arange(8) % 2), np.array([0.0, 3.0])
+    penalty = Jeffreys(people, x, np.ones(2, dtype=bool))
+    rows = people.reweighted(np.where(np.arange(8) < 2, 1e-315, 1.0))
+    beta = FirthStep(penalty)(rows, x, start)
+    assert rows(x.dot(beta)).value + penalty(beta) < rows(x.dot(start)).value + penalty(start) - 0.1
