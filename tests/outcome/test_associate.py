@@ -42,6 +42,7 @@ def catalogue(fit, **settings):
 def test_three_ways_to_count_a_duplicated_gene(cnv, expected):
     doubled = "G*A~G*B~H*C~H*C"
     others = ["G*A~H*C+G*B~H*NEG", "G*NEG^H*NEG", "G*A^H*NEG", "G*B~H*C+G*NEG~H*C"]
+    others += ["G*NEG~H*C~H*C+G*NEG~H*NEG", "G*A~G*B~H*NEG+G*NEG~H*NEG"]
     fit = exact(frame(gl=[f"{doubled}+{doubled}", *others]), "gl")
     terms, _ = catalogue(fit, cnv=cnv).saturated()
     haplotype = fit.posterior.pairs.first[fit.posterior.pairs.offsets[fit.posterior.pattern[0]]]
