@@ -41,8 +41,6 @@ class _Worker:
         except OSError as error:
             raise RError(f"R needs a folder to write in; name one in TMPDIR. ({error})") from None
         self.log = Path(self.folder.name) / "log"
-        environment = os.environ | {"TMPDIR": self.folder.name}  # R would look no further than /tmp
-        environment.pop("R_SESSION_INITIALIZED", None)  # reticulate's: rpy2 would not start its own
         with self.log.open("wb") as log:
             self.process: Any = subprocess.Popen(
                 [
@@ -54,7 +52,6 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment,
             )
 
     def exchange(self, header: dict[str, Any], tables: dict[str, pa.Table]) -> tuple[dict, dict]:

@@ -78,6 +78,7 @@ def main() -> None:
     from r_bridge.messages import receive, send
 
     os.chdir(sys.argv[1])
+    os.environ["TMPDIR"] = os.getcwd()  # R would look no further than /tmp
     while requests.peek(1):
         header, tables = receive(requests)
         unavailable: Any = {"missing": "R", "error": failure}, {}
