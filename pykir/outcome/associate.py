@@ -47,7 +47,6 @@ from pykir.scores.score import CODINGS, Count, Score
 
 MODELS = ("alleles", "haplotypes", "stepwise", "penalized")
 _LEAST_COPIES = 10
-
 _MOST_ENTRIES = 10_000_000  # pairs × terms, in a penalised model
 
 

@@ -71,17 +71,22 @@ class Model:
         columns = [self.columns[j] for j in at]
         return replace(self, x=self.x.columns(at), columns=columns, centres=self.centres[at])
 
-    @cached_property
+    @property
     def merged(self) -> "Model":
         """The same likelihood on fewer rows, where people with equal calls, covariates and outcomes
         are many. Its rows no longer go with those of `data`."""
+        return self._on_fewer_rows or self
+
+    @cached_property
+    def _on_fewer_rows(self) -> "Model | None":
+        """Not `self`: cached, that would keep a large model alive until cycles are collected."""
         rows, index = self.rows, self.x.index
         if self.family.is_survival or rows.layers or index is None or not self.family.has_events:
-            return self
+            return None
         first = rows.offsets[:-1]
         example, group = grouped(rows.layout.pattern, index[first], self.family.y[first] > 0)
         if len(example) > 0.8 * len(group):
-            return self
+            return None
         rows, at = rows.merged(example, group)
         return replace(self, rows=rows, x=self.x.rows(at), family=self.family.rows(at))
 

@@ -187,7 +187,6 @@ def maximise(
     interrupt: Callable[[JointFit], bool] | None = None,
 ) -> JointFit:
     """The objective never falls."""
-
     if not model.rows.prior.is_reestimated:
         start = start._replace(frequency=model.prior_frequency)
     em, earlier = _Cycles(model.merged, m_step, start), start.coefficients
